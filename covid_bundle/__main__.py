@@ -1,0 +1,3 @@
+from covid_bundle.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""A model's classes, and the part that each plays."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from covid_bundle.errors import CohortError, SettingError
+
+POSITIVE_NAMES = re.compile(r"(covid(19)?|sarscov2|pcr)?(positive|pos|\+)|covid(19)?|sarscov2|pct|detected|yes|true|1")
+NORMAL_NAMES = re.compile(
+    r"(no|non|not)(covid(19)?|detected)|(covid(19)?|sarscov2|pcr)?(negative|neg|-)|normal|clear|healthy|nct|no|false|0"
+)
+UNINFORMATIVE_NAME = "nict"
+MAX_CLASSES = 100
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one label: ``Non-COVID``, ``non_covid`` and ``non covid``."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", label.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The names, in the order of a network's outputs.
+
+    Attributes:
+        positive: the class that the threshold applies to.
+        normal: the class of unaffected lung, if there is one. Pooling looks for the slices least like it.
+        uninformative: the class of slices without lung (NiCT), if there is one. Pooling leaves them out.
+    """
+
+    names: tuple[str, ...]
+    positive: str
+    normal: str | None = None
+    uninformative: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def index(self, label: str) -> int:
+        for index, name in enumerate(self.names):
+            if label_key(name) == label_key(label):
+                return index
+        raise CohortError(f"The label {label!r} is not among the model's classes: {', '.join(self.names)}.")
+
+    @classmethod
+    def of(cls, labels: Iterable[str], positive: str | None = None) -> "Classes":
+        """Tell each class's part from its name. The positive class comes last."""
+        names = sorted(set(labels))
+        if len(names) > MAX_CLASSES:
+            raise CohortError(f"The data has {len(names)} different labels, more than the limit of {MAX_CLASSES}.")
+        for name in names:
+            if name.startswith(("$", "@", "%")):
+                raise CohortError(f"The label {name!r} would be code in a MONAI config; start it with a letter.")
+        normals = [name for name in names if NORMAL_NAMES.fullmatch(label_key(name))]
+        uninformative = next((name for name in names if label_key(name) == UNINFORMATIVE_NAME), None)
+        findings = [name for name in names if name != uninformative]
+        if positive is not None:
+            candidates = [name for name in findings if label_key(name) == label_key(positive)]
+        elif len(findings) == 2 and len(normals) == 1:
+            candidates = [name for name in findings if name not in normals]
+        else:
+            candidates = [name for name in findings if POSITIVE_NAMES.fullmatch(label_key(name))]
+        if len(candidates) != 1:
+            problem = f"There is no class {positive!r}" if positive else "It is not obvious which class is positive"
+            raise SettingError(f"{problem}; set positive_class to one of {', '.join(findings)}.")
+        others = [name for name in findings if name != candidates[0]]
+        normals = others if len(others) == 1 else [name for name in normals if name in others]
+        return cls(
+            names=(*(name for name in names if name != candidates[0]), candidates[0]),
+            positive=candidates[0],
+            normal=normals[0] if len(normals) == 1 else None,
+            uninformative=uninformative,
+        )

@@ -1,0 +1,1 @@
+"""Cohorts: what an export holds, its labels, its split, and its prepared slices."""

@@ -1,0 +1,137 @@
+"""Prepared slices on disk.
+
+An entry's name is a hash of the source files' identity, the preprocessing settings and the code that prepares, so
+a change to any of them leads to another entry, never to a stale one.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from covid_bundle import imaging
+from covid_bundle.cohort.table import Case
+from covid_bundle.errors import NoLungError, StudyError
+from covid_bundle.imaging import Preprocessing, Scan, find_scans, prepare
+from covid_bundle.imaging.discovery import only_scan
+from covid_bundle.imaging.files import File, walk
+from covid_bundle.imaging.study import Kind
+from covid_bundle.imaging.volume import DETACHED_SUFFIXES
+from covid_bundle.output import atomic, write_json
+from covid_bundle.progress import track
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    """A case whose slices are in the cache. Equal slices have an equal ``fingerprint``."""
+
+    case: Case
+    file: Path = field(repr=False)
+    kind: Kind
+    slice_count: int
+    fingerprint: str
+    scanner: str
+
+    def images(self) -> NDArray[np.uint8]:
+        """(slices, size, size), mapped from disk."""
+        return np.load(self.file, mmap_mode="r")  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    case: Case
+    reason: str
+
+
+def cache_folder(chosen: Path | None = None) -> Path:
+    folder = Path(chosen or platformdirs.user_cache_path("covid_bundle"))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds patients' images
+    return folder
+
+
+def prepare_cases(
+    cases: Sequence[Case], settings: Preprocessing, cache_dir: Path | None = None
+) -> tuple[list[PreparedCase], list[Exclusion]]:
+    """Prepare what is not yet cached. A case that cannot be prepared is left out, and the others go on."""
+    folder = cache_folder(cache_dir)
+    by_image = defaultdict(list)
+    for index, case in enumerate(cases):
+        by_image[case.image].append(index)
+    outcomes: dict[int, PreparedCase | Exclusion] = {}
+    for image, indices in track(by_image.items(), "Preparing", "cases"):
+        identity = ascii((_code_digest(), settings, _stamps(image)))
+        source = hashlib.sha256(identity.encode())
+        entries = {}
+        for key in {cases[index].study_key for index in indices}:
+            digest = source.copy()
+            digest.update(key.encode())
+            entries[key] = folder / f"{digest.hexdigest()[:40]}.json"
+        faults = dict(_fill(image, {key: entry for key, entry in entries.items() if not _whole(entry)}, settings))
+        for index in indices:
+            case = cases[index]
+            if case.study_key in faults:
+                outcomes[index] = Exclusion(case, faults[case.study_key])
+            else:
+                entry = entries[case.study_key]
+                outcomes[index] = PreparedCase(case, entry.with_suffix(".npy"), **json.loads(entry.read_bytes()))
+    ordered = [outcomes[index] for index in range(len(cases))]
+    return (
+        [outcome for outcome in ordered if isinstance(outcome, PreparedCase)],
+        [outcome for outcome in ordered if isinstance(outcome, Exclusion)],
+    )
+
+
+def _whole(entry: Path) -> bool:
+    return entry.exists() and entry.with_suffix(".npy").exists()
+
+
+def _stamps(image: Path) -> list[object]:
+    detached = File(str(image)).has_suffix(*DETACHED_SUFFIXES)
+    return [image.name, *(file.stamp() for file in walk(image.parent if detached else image))]
+
+
+@cache
+def _code_digest() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(imaging.__file__).parent.rglob("*.py"))]
+    libraries = [version(name).encode() for name in ("pillow", "imagecodecs", "scipy", "numpy")]
+    return hashlib.sha256(b"".join(sources + libraries)).hexdigest()
+
+
+def _fill(image: Path, entries: dict[str, Path], settings: Preprocessing) -> Iterator[tuple[str, str]]:
+    """Write the entries, by study key, reading the headers at ``image`` once. Yields the key and cause of failures."""
+    keyed = set(entries) - {""}
+    try:
+        if "" in entries:
+            _store(only_scan(image, find_scans(image)), entries[""], settings)
+    except StudyError as error:
+        yield "", str(error)
+    try:
+        for scan in find_scans(image, progress=len(keyed) > 1) if keyed else ():
+            if scan.key in keyed and Path(scan.source) == image:
+                keyed.remove(scan.key)
+                try:
+                    _store(scan, entries[scan.key], settings)
+                except StudyError as error:
+                    yield scan.key, str(error)
+        yield from ((key, f"{image} no longer holds the study {key}.") for key in keyed)
+    except StudyError as error:
+        yield from ((key, str(error)) for key in keyed)
+
+
+def _store(scan: Scan, entry: Path, settings: Preprocessing) -> None:
+    slices = prepare(scan, settings, picture_modality=settings.modality)
+    if not len(slices.images):
+        raise NoLungError.of(scan.source)
+    with atomic(entry.with_suffix(".npy")) as draft:
+        np.save(draft, slices.images)
+    fingerprint = hashlib.sha256(slices.images.tobytes()).hexdigest()[:16]
+    facts = {"kind": slices.kind, "slice_count": len(slices.images), "fingerprint": fingerprint}
+    write_json(entry, facts | {"scanner": scan.scanner})

@@ -1,0 +1,117 @@
+"""A cohort that is ready to train on: prepared, split, and checked for leaks."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ConfigDict, InstanceOf, validate_call
+
+from covid_bundle.classes import Classes
+from covid_bundle.cohort.cache import Exclusion, PreparedCase, cache_folder, prepare_cases
+from covid_bundle.cohort.leaks import shared_patient_count, split_caveats
+from covid_bundle.cohort.splits import SHARES, assign_splits, inseparable_groups
+from covid_bundle.cohort.table import Case, Split, read_cases
+from covid_bundle.errors import CohortError
+from covid_bundle.imaging import Preprocessing
+
+logger = logging.getLogger(__name__)
+MAX_LOGGED_EXCLUSIONS = 10
+
+
+@dataclass(frozen=True)
+class Cohort:
+    cases: tuple[PreparedCase, ...]
+    classes: Classes
+    preprocessing: Preprocessing
+    excluded: tuple[Exclusion, ...]
+
+    def part(self, split: Split) -> list[PreparedCase]:
+        return [each for each in self.cases if each.case.split == split]
+
+    @property
+    def caveats(self) -> list[str]:
+        return split_caveats([each.case for each in self.cases])
+
+
+@validate_call(config=ConfigDict(coerce_numbers_to_str=True))
+def load_cohort(
+    *,
+    dataset_dir: Path | None,
+    preprocessing: InstanceOf[Preprocessing],
+    seed: int = 0,
+    positive_class: str | None = None,
+    allow_shared_patients: bool = False,
+    cache_dir: Path | None = None,
+) -> Cohort:
+    """Read and prepare ``dataset_dir``, or phantoms without one, and make whatever part of the split it lacks."""
+    data = dataset_dir or _default_phantoms(cache_dir)
+    cases = read_cases(data)
+    _require_classes(data, "training", [case for case in cases if case.split in ("train", None)])
+    classes = Classes.of((case.label for case in cases), positive_class)
+    if (shared := shared_patient_count(cases)) and not allow_shared_patients:
+        raise CohortError(
+            f"{data} has {shared} patients in more than one split, which makes a model look better than it is; "
+            "split by patient, or pass allow_shared_patients."
+        )
+    prepared, excluded = prepare_cases(cases, preprocessing, cache_dir)
+    if not prepared:
+        raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
+    prepared = _complete_split(prepared, seed)
+    if not allow_shared_patients:
+        prepared, copies = _without_copies_of_held_out(prepared)
+        excluded += copies
+    report_exclusions(excluded)
+    cohort = Cohort(tuple(prepared), classes, preprocessing, tuple(excluded))
+    for split, name in (("train", "training"), ("val", "validation")):
+        _require_classes(data, name, [each.case for each in cohort.part(split)])  # type: ignore[arg-type]
+    if untrained := set(classes.names) - {each.case.label for each in cohort.part("train")}:
+        raise CohortError(f"{data} has no training case with the label {min(untrained)!r}.")
+    return cohort
+
+
+def report_exclusions(excluded: Sequence[Exclusion]) -> None:
+    for exclusion in excluded[:MAX_LOGGED_EXCLUSIONS]:
+        logger.warning("Left out: %s", exclusion.reason)
+    if len(excluded) > MAX_LOGGED_EXCLUSIONS:
+        logger.warning("Left out %d cases in all.", len(excluded))
+
+
+def _default_phantoms(cache_dir: Path | None) -> Path:
+    from covid_bundle import __version__
+    from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
+
+    folder = cache_folder(cache_dir) / f"phantoms-{__version__}"
+    if not folder.exists():
+        write_phantom_cohort(folder)
+    return folder
+
+
+def _require_classes(data: Path, part: str, cases: Sequence[Case]) -> None:
+    labels = sorted({case.label for case in cases})
+    if len(labels) < 2:
+        found = f"only one class, {labels[0]!r}" if labels else "no cases"
+        raise CohortError(f"The {part} set of {data} has {found}; it needs at least two classes.")
+
+
+def _complete_split(prepared: list[PreparedCase], seed: int) -> list[PreparedCase]:
+    """Split cases that have no split, or take a validation set from a training set that comes without one."""
+    given = {each.case.split for each in prepared}
+    if "val" in given:
+        return prepared
+    shares = SHARES if given == {None} else {split: SHARES[split] for split in SHARES if split != "test"}
+    free = [each for each in prepared if each.case.split != "test"]
+    splits = assign_splits([each.case.label for each in free], inseparable_groups(free), seed, shares)
+    placed = [replace(each, case=replace(each.case, split=split)) for each, split in zip(free, splits, strict=True)]
+    return placed + [each for each in prepared if each.case.split == "test"]
+
+
+def _without_copies_of_held_out(prepared: list[PreparedCase]) -> tuple[list[PreparedCase], list[Exclusion]]:
+    held_out = {each.fingerprint: each.case for each in prepared if each.case.split != "train"}
+    kept, copies = [], []
+    for each in prepared:
+        if each.case.split == "train" and (twin := held_out.get(each.fingerprint)):
+            copies.append(Exclusion(each.case, f"{each.case.image} is a copy of {twin.image}, which is held out."))
+        else:
+            kept.append(each)
+    return kept, copies

@@ -1,0 +1,119 @@
+"""An export and a label sheet become a cohort table, and a list of all that was left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from covid_bundle.cohort.dates import WINDOW_DAYS
+from covid_bundle.cohort.exported import ExportedStudy
+from covid_bundle.cohort.labels import LabelRow
+from covid_bundle.cohort.matching import Matches, match
+from covid_bundle.cohort.splits import assign_splits, connect
+from covid_bundle.cohort.table import Case
+from covid_bundle.output import write_csv
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A ``study`` or a sheet's ``row`` that is not in the cohort. Omissions are counted by ``cause``."""
+
+    what: str
+    which: str
+    cause: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Joined:
+    """``undated`` counts the studies that were kept although no window could be applied to them."""
+
+    cases: list[Case]
+    omissions: list[Omission]
+    undated: int
+
+    def counts(self) -> Counter[tuple[str, str]]:
+        return Counter((omission.what, omission.cause) for omission in self.omissions)
+
+    def write(self, table: Path) -> None:
+        """Without cases, only the omissions are written."""
+        write_csv(omissions_path(table), ["what", "which", "cause", "detail"], map(vars, self.omissions))
+        if rows := [case.to_row(table.parent) for case in self.cases]:
+            write_csv(table, list(rows[0]), rows)
+
+
+def omissions_path(table: Path) -> Path:
+    return table.with_name(f"{table.stem}_excluded.csv")
+
+
+def join(
+    studies: Sequence[ExportedStudy], rows: Sequence[LabelRow], *, window_days: int = WINDOW_DAYS, seed: int = 0
+) -> Joined:
+    """A study is labelled if all its results within the window agree."""
+    matches = match(studies, rows)
+    dated = any(row.date for row in rows)
+    labelled, omissions = [], []
+    for study, own in zip(studies, matches.rows, strict=True):
+        results = [row for row in own if row.label]
+        timely = [row for row in results if not (dated and study.date) or _within(row, study, window_days)]
+        if omission := _why_unlabelled(study, own, results, timely, window_days):
+            omissions.append(Omission("study", study.source, *omission))
+        else:
+            labelled.append((study, timely[0]))
+    labels_of_image = defaultdict(set)
+    for study, row in labelled:
+        labels_of_image[study.digest].add(row.label)
+    cause = "its images are also in a study with another label"
+    omissions += [
+        Omission("study", study.source, cause) for study, _ in labelled if len(labels_of_image[study.digest]) > 1
+    ]
+    labelled = [(study, row) for study, row in labelled if len(labels_of_image[study.digest]) == 1]
+    undated = sum(dated and not study.date for study, _ in labelled)
+    return Joined(_split_cases(labelled, seed), [*omissions, *_unused_rows(rows, matches)], undated)
+
+
+def _within(row: LabelRow, study: ExportedStudy, days: int) -> bool:
+    return bool(row.date and study.date and abs((row.date - study.date).days) <= days)
+
+
+def _why_unlabelled(
+    study: ExportedStudy, own: list[LabelRow], results: list[LabelRow], timely: list[LabelRow], window_days: int
+) -> tuple[str, str] | None:
+    lines = "sheet lines " + ", ".join(str(row.line) for row in own)
+    if study.problem:
+        return ("broken" if study.problem.status == "error" else "no axial CT series"), str(study.problem)
+    if not own:
+        return "no row in the sheet", ""
+    if not results:
+        return "no result in its rows", lines
+    if not timely:
+        return f"no test within {window_days} days of the scan", lines
+    if len({row.label for row in timely}) > 1:
+        return "conflicting labels", lines
+    return None
+
+
+def _unused_rows(rows: Sequence[LabelRow], matches: Matches) -> Iterator[Omission]:
+    matched = {row.line for own in matches.rows for row in own}
+    for row in rows:
+        if row.line not in matched:
+            cause = "no study in the export" if row.patient or row.accession else "no id"
+            yield Omission(
+                "row", f"line {row.line}", matches.doubtful.get(row.line, cause), row.accession or row.patient
+            )
+
+
+def _split_cases(labelled: list[tuple[ExportedStudy, LabelRow]], seed: int) -> list[Case]:
+    cases = [
+        Case(
+            image=Path(study.source),
+            label=row.label,
+            patient=study.patient or row.patient or None,
+            study_key=study.key,
+            columns={"site": row.site or study.site, "scanner": study.scanner},
+        )
+        for study, row in labelled
+    ]
+    groups = connect(cases, [study.digest for study, _ in labelled])
+    splits = assign_splits([case.label for case in cases], groups, seed)
+    return [replace(case, split=split) for case, split in zip(cases, splits, strict=True)]

@@ -1,0 +1,119 @@
+"""The cases of a cohort, from a table or from a folder with one subfolder a class."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from covid_bundle.classes import label_key
+from covid_bundle.cohort.sheet import column_key, read_sheet
+from covid_bundle.errors import CohortError, StudyError
+from covid_bundle.imaging import find_scans
+from covid_bundle.imaging.discovery import MASK_FOLDERS
+from covid_bundle.imaging.files import exists, is_hidden
+from covid_bundle.imaging.scan import DicomScan
+
+Split = Literal["train", "val", "test"]
+SPLIT_NAMES: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+PATIENT_NAMES = ("patient", "patient id", "subject", "subject id")
+STUDY_COLUMN = "study_key"
+TABLE_IN_FOLDER = "cohort.csv"
+SPLIT_OF_RUN = "split.csv"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of a cohort.
+
+    Attributes:
+        study_key: which of the DICOM studies at ``image`` is meant, where there are several.
+        columns: the table's other cells, such as ``site``.
+    """
+
+    image: Path
+    label: str
+    patient: str | None = None
+    split: Split | None = None
+    study_key: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> tuple[Path, str]:
+        """The same for one image, whichever table names it."""
+        return self.image.resolve(), self.study_key
+
+    def to_row(self, folder: Path) -> dict[str, object]:
+        """The cells of a table that lies in ``folder``."""
+        # Both are resolved because ".." leads out of a linked folder's target, not out of the link.
+        image = Path(os.path.relpath(self.image.resolve(), folder.resolve())).as_posix()
+        own = {"image": image, "label": self.label, "patient": self.patient, "split": self.split}
+        return {**own, **self.columns, STUDY_COLUMN: self.study_key}
+
+
+def read_cases(data: Path, *, check_images: bool = True) -> list[Case]:
+    """Read a cohort table, a folder that holds a ``cohort.csv``, or a folder of classes."""
+    if (data / TABLE_IN_FOLDER).is_file():
+        data /= TABLE_IN_FOLDER
+    cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images))
+    if not cases:
+        raise CohortError(f"{data} has no subfolders with images; it needs one for each class.")
+    # Of a label's spellings the commonest stands, and among equals the one in lower case.
+    counts = Counter(case.label for case in cases)
+    spelling = {label_key(label): label for label in sorted(counts, key=lambda label: (counts[label], label))}
+    return [replace(case, label=spelling[label_key(case.label)]) for case in cases]
+
+
+def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
+    sheet = read_sheet(table, {"column named image": ["image"], "column named label": ["label"]})
+    places = [sheet.find(names) for names in (["image"], ["label"], PATIENT_NAMES, ["split"], [STUDY_COLUMN])]
+    others = {
+        index: title.lower() if column_key(title) in ("site", "scanner") else title
+        for index, title in enumerate(sheet.header)
+        if title and index not in places
+    }
+    has_split = places[3] is not None and any(cells[places[3]] for _, cells in sheet.lines)
+    for number, cells in sheet.lines:
+        image, label, patient, split, study_key = ("" if place is None else cells[place] for place in places)
+        where = f"{table}, line {number},"
+        if not image or not label:
+            raise CohortError(f"{where} has no {'label' if image else 'image'}.")
+        if has_split and split.lower() not in SPLIT_NAMES:
+            raise CohortError(f"{where} has the split {split!r}; use train, val or test.")
+        path = table.parent / image.replace("\\", "/")
+        if check_images and not exists(path):
+            raise CohortError(f"{where} names {path}, which does not exist.")
+        columns = {title: cells[index] for index, title in others.items()}
+        yield Case(path, label, patient or None, SPLIT_NAMES.get(split.lower()), study_key, columns)
+
+
+def _folder_cases(root: Path) -> Iterator[Case]:
+    folders = _subfolders(root)
+    if len(folders) == 1 and {"nict", "nct", "pct"} <= {folder.name.lower() for folder in _subfolders(folders[0])}:
+        folders = _subfolders(folders[0])  # HUST's download wraps its classes in one more folder
+    splits = [(folder, SPLIT_NAMES[folder.name.lower()]) for folder in folders if folder.name.lower() in SPLIT_NAMES]
+    for folder, split in splits:
+        for class_folder in _subfolders(folder):
+            yield from _class_cases(class_folder, split)
+    if not splits:
+        for class_folder in folders:
+            yield from _class_cases(class_folder, None)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    folders = (path for path in sorted(folder.iterdir()) if path.is_dir())
+    return [path for path in folders if not is_hidden(path.name) and path.name.lower() not in MASK_FOLDERS]
+
+
+def _class_cases(folder: Path, split: Split | None) -> Iterator[Case]:
+    try:
+        for scan in find_scans(folder):
+            patient = scan.tags.patient_id if isinstance(scan, DicomScan) else ""
+            yield Case(Path(scan.source), folder.name, patient or None, split, scan.key)
+    except StudyError:  # a folder without images is no class
+        return

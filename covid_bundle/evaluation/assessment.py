@@ -1,0 +1,110 @@
+"""A model's predictions for a subset, by image, by patient and by any column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from covid_bundle.cohort.sheet import column_key
+from covid_bundle.cohort.splits import patient_key
+from covid_bundle.errors import CohortError, SettingError
+from covid_bundle.evaluation.metrics import Predictions
+from covid_bundle.evaluation.scoring import Scored, score_patients, score_rows
+from covid_bundle.evaluation.subset import SOURCE_COLUMNS, Subset, column_value
+from covid_bundle.evaluation.summary import Summary, summarize
+from covid_bundle.inference import ModelInfo, Predictor
+from covid_bundle.inference.decision import Decision
+from covid_bundle.inference.pooling import Probabilities
+from covid_bundle.progress import track
+
+FORMAT_VERSION = 1
+MAX_GROUPS = 200
+CASES_AT_ONCE = 8
+
+
+def score_slices(predictor: Predictor, subset: Subset) -> Probabilities:
+    """The probabilities of every slice of every case, in order."""
+    starts = track(range(0, len(subset.cases), CASES_AT_ONCE), "Scoring", "batches")
+    batches = ([each.images() for each in subset.cases[start : start + CASES_AT_ONCE]] for start in starts)
+    return np.concatenate([predictor.network(np.concatenate(batch)) for batch in batches])
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Each row gets the label that ``predict`` would give it. ``by`` names columns to group by, beside the source's."""
+
+    info: ModelInfo
+    subset: Subset
+    slice_scores: Probabilities
+    by: Sequence[str] = ()
+
+    @cached_property
+    def rows(self) -> list[Scored]:
+        rows = score_rows(self.subset.cases, self.slice_scores, self.info.pooling)
+        if not rows:
+            raise CohortError("The model finds no lung in any of the cases.")
+        return rows
+
+    @cached_property
+    def by_image(self) -> Predictions:
+        return self._predictions(self.rows, [self.info.decision(row.first.kind) for row in self.rows])
+
+    @cached_property
+    def by_patient(self) -> Predictions | None:
+        patients = score_patients(self.rows, self.info.pooling)
+        return self._predictions(patients, [self.info.decision("ct")] * len(patients)) if patients else None
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """What evaluation.json holds."""
+        classes = self.info.classes
+        by_image = summarize(self.by_image, classes)
+        not_scored = len(self.subset.excluded) + len(self.subset.cases) - len(self.rows)
+        unscored = [f"{not_scored} cases got no score and are in no figure; predictions.csv says why."] * bool(
+            not_scored
+        )
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": self.info.id,
+            "split": self.subset.split,
+            "n": by_image["n"],
+            "accuracy": by_image["overall"]["accuracy"]["value"],
+            "auc": by_image["overall"]["auc"]["value"],
+            "classes": list(classes.names),
+            "positive_class": classes.positive,
+            "not_scored": not_scored,
+            "seen_in_training": sum(bool(self.subset.seen_as(each)) for each in self.subset.cases),
+            "caveats": self.subset.caveats + unscored,
+            "by_image": by_image,
+            "by_patient": self.by_patient and summarize(self.by_patient, classes),
+            "by_column": {column: groups for column in self._columns() if (groups := self._groups(column))},
+        }
+
+    def _predictions(self, scored: Sequence[Scored], decisions: Sequence[Decision]) -> Predictions:
+        positive = self.info.classes.index(self.info.classes.positive)
+        calibrated = [decision.calibrate(each.probabilities) for each, decision in zip(scored, decisions, strict=True)]
+        given = [decision.choose(each, positive) for each, decision in zip(calibrated, decisions, strict=True)]
+        # A case without a patient counts as one of its own.
+        owners = [
+            f"id {patient_key(id)}" if (id := each.first.case.patient) else each.first.fingerprint for each in scored
+        ]
+        patients = np.unique(owners, return_inverse=True)[1]
+        return Predictions(np.array([each.truth for each in scored]), np.array(given), np.array(calibrated), patients)
+
+    def _columns(self) -> list[str]:
+        known = {column_key(name): name for name in (*self.subset.cases[0].case.columns, *SOURCE_COLUMNS)}
+        for name in self.by:
+            if column_key(name) not in known:
+                raise SettingError(f"The data has no column {name!r} to group by; it has {', '.join(known.values())}.")
+        return list(dict.fromkeys([*SOURCE_COLUMNS, *(known[column_key(name)] for name in self.by)]))
+
+    def _groups(self, column: str) -> dict[str, Summary]:
+        values = np.array([column_value(row.first, column) or "(none)" for row in self.rows])
+        distinct = np.unique(values).tolist()
+        if column in SOURCE_COLUMNS and not 1 < len(distinct) <= MAX_GROUPS:
+            return {}
+        if len(distinct) > MAX_GROUPS:
+            raise SettingError(f"The column {column} has {len(distinct)} values; we group by at most {MAX_GROUPS}.")
+        return {value: summarize(self.by_image[values == value], self.info.classes) for value in distinct}

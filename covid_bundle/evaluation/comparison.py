@@ -1,0 +1,112 @@
+"""Several models on the same cases, with a paired interval for each difference."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covid_bundle.classes import Classes
+from covid_bundle.cohort.table import SPLIT_OF_RUN
+from covid_bundle.errors import SettingError
+from covid_bundle.evaluation.assessment import Assessment, score_slices
+from covid_bundle.evaluation.intervals import estimate, resample
+from covid_bundle.evaluation.metrics import Predictions, Values, measure
+from covid_bundle.evaluation.subset import load_subset
+from covid_bundle.evaluation.summary import HEADLINE, headline_column, summarize
+from covid_bundle.inference import Predictor
+from covid_bundle.inference.runtime import BATCH_SIZE
+
+FORMAT_VERSION = 1
+TIMED_BATCHES = 5
+
+
+def compare_models(models: Sequence[Path], data: Path | None = None, split: str = "test") -> dict[str, Any]:
+    """What comparison.json holds. Without ``data``, the cases are those of the first run's own split."""
+    names = [path.resolve().name for path in models]
+    names = names if len(set(names)) == len(names) else [f"{number}: {name}" for number, name in enumerate(names, 1)]
+    predictors = [Predictor(path) for path in models]
+    first = predictors[0].model
+    classes = first.info.classes
+    for path, predictor in zip(models, predictors, strict=True):
+        info = predictor.model.info
+        if (info.classes, info.preprocessing.modality) != (classes, first.info.preprocessing.modality):
+            raise SettingError(f"{path} has other classes or another modality than {models[0]}.")
+    if data is None and first.run is None:
+        raise SettingError(f"{models[0]} is not a run, so it has no split of its own; name the data with --data.")
+    subsets = [load_subset(each.model, data or models[0] / SPLIT_OF_RUN, split) for each in predictors]
+    predictions = _on_common_cases(
+        [
+            Assessment(each.model.info, subset, score_slices(each, subset))
+            for each, subset in zip(predictors, subsets, strict=True)
+        ]
+    )
+    baseline_parameters = first.info.training["parameters"]
+    return {
+        "format_version": FORMAT_VERSION,
+        "split": subsets[0].split,
+        "n": len(predictions[0]),
+        "classes": list(classes.names),
+        "models": [
+            {
+                "name": name,
+                "id": each.model.info.id,
+                "network": each.model.info.network,
+                "image_size": each.model.info.preprocessing.image_size,
+                "epochs": len(each.model.info.training["epochs"]),
+                "parameters": each.model.info.training["parameters"],
+                "parameter_change_rate": each.model.info.training["parameters"] / baseline_parameters - 1,
+                "ms_per_slice": _ms_per_slice(each),
+                "caveats": subset.caveats,
+                **summarize(own, classes),
+            }
+            for name, each, subset, own in zip(names, predictors, subsets, predictions, strict=True)
+        ],
+        "differences": paired_differences(dict(zip(names, predictions, strict=True)), classes),
+    }
+
+
+def paired_differences(predictions: dict[str, Predictions], classes: Classes) -> list[dict[str, Any]]:
+    """For each two models, the later one's metrics minus the earlier one's, on the same resamples of patients."""
+
+    def headline(measured: dict[str, Values]) -> Values:
+        columns = (headline_column(metric, classes) for metric in HEADLINE)
+        return np.array([measured[name] if index is None else measured[name][:, index] for name, index in columns])
+
+    values = {name: headline(measure(own))[:, 0] for name, own in predictions.items()}
+    resampled = {name: headline(resample(own)) for name, own in predictions.items()}
+    return [
+        {
+            "model": b,
+            "against": a,
+            **dict(zip(HEADLINE, map(estimate, values[b] - values[a], resampled[b] - resampled[a]), strict=True)),
+        }
+        for a, b in combinations(predictions, 2)
+    ]
+
+
+def _on_common_cases(assessments: Sequence[Assessment]) -> list[Predictions]:
+    identities = [[row.first.case.identity for row in each.rows] for each in assessments]
+    common = set.intersection(*map(set, identities))
+    if not common:
+        raise SettingError("The models have no scored case in common; name a table with a split as --data.")
+    cut = [
+        each.by_image[np.array([case in common for case in own])]
+        for each, own in zip(assessments, identities, strict=True)
+    ]
+    return [replace(each, patients=cut[0].patients) for each in cut]
+
+
+def _ms_per_slice(predictor: Predictor) -> float:
+    """The network alone, batched, on this machine's CPU."""
+    size = predictor.model.info.preprocessing.image_size
+    batch = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE, size, size), np.uint8)
+    seconds = []
+    for _ in range(TIMED_BATCHES):
+        start = time.perf_counter()
+        predictor.network(batch)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)) * 1000 / BATCH_SIZE

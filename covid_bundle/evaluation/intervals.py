@@ -1,0 +1,53 @@
+"""95 % intervals from a bootstrap over patients, since one patient's images are not independent."""
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covid_bundle.evaluation.metrics import Predictions, Values, measure
+
+RESAMPLES = 2000
+TAIL = 0.025
+WEIGHTS_AT_ONCE = 2_000_000  # bounds the memory
+
+
+class Estimate(TypedDict):
+    """Each is None where it is undefined, as sensitivity is without a positive case."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+def resample(predictions: Predictions, resamples: int = RESAMPLES, seed: int = 0) -> dict[str, Values]:
+    """Every metric for each resample. The same patients and seed give the same resamples, which pairs two models."""
+    chunks = [measure(predictions, weights) for weights in _weights(predictions.patients, resamples, seed)]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _weights(patients: NDArray[np.intp], resamples: int, seed: int) -> Iterator[Values]:
+    distinct, patient_of_case = np.unique(patients, return_inverse=True)
+    count, random = len(distinct), np.random.default_rng(seed)
+    step = max(1, WEIGHTS_AT_ONCE // len(patients))
+    for start in range(0, resamples, step):
+        draws = random.multinomial(count, np.full(count, 1 / count), min(step, resamples - start))
+        yield draws[:, patient_of_case].astype(np.float64)
+
+
+def estimate(value: float, resampled: Values, patients: int | None = None) -> Estimate:
+    """The percentile interval of a metric.
+
+    Where every patient is right, or every one wrong, all resamples agree and the interval would be a point. For a
+    proportion of so many ``patients``, it is then Clopper and Pearson's.
+    """
+    resampled = resampled[np.isfinite(resampled)]
+    if not np.isfinite(value) or not len(resampled):
+        return {"value": None, "low": None, "high": None}
+    low, high = np.quantile(resampled, [TAIL, 1 - TAIL]).tolist()
+    if patients and value == 1:
+        low = TAIL ** (1 / patients)
+    elif patients and value == 0:
+        high = 1 - TAIL ** (1 / patients)
+    return {"value": float(value), "low": low, "high": high}

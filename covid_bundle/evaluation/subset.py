@@ -1,0 +1,90 @@
+"""The cases that a model is evaluated on, and what may be wrong with using them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from covid_bundle.cohort.cache import Exclusion, PreparedCase, prepare_cases
+from covid_bundle.cohort.cohort import report_exclusions
+from covid_bundle.cohort.leaks import shortcut_caveat, split_caveats
+from covid_bundle.cohort.splits import patient_key
+from covid_bundle.cohort.table import SPLIT_NAMES, SPLIT_OF_RUN, Case, read_cases
+from covid_bundle.errors import CohortError, SettingError
+from covid_bundle.inference.model import Model
+
+EVERYTHING = "all"
+SOURCE_COLUMNS = ("site", "scanner")
+
+
+@dataclass(frozen=True)
+class Subset:
+    """``seen`` says, for each case that the model was trained on, how we know: by its ``image`` or its ``patient``."""
+
+    split: str
+    cases: list[PreparedCase]
+    excluded: list[Exclusion]
+    seen: dict[Path, str]
+    caveats: list[str]
+
+    def seen_as(self, each: PreparedCase) -> str:
+        return self.seen.get(each.file, "")
+
+
+def load_subset(
+    model: Model, data: str | os.PathLike[str] | None, split: str = "test", cache_dir: Path | None = None
+) -> Subset:
+    """Data without a split is used whole, unless the model's run split it."""
+    if data is None:
+        raise SettingError("Name the data to evaluate on with --dataset_dir.")
+    if split.lower() not in (*SPLIT_NAMES, EVERYTHING):
+        raise SettingError(f"The split must be train, val, test or all, not {split!r}.")
+    split = SPLIT_NAMES.get(split.lower(), EVERYTHING)
+    cases = read_cases(Path(data))
+    run_cases = read_cases(model.run / SPLIT_OF_RUN, check_images=False) if model.run else []
+    if split != EVERYTHING and not any(case.split == split for case in cases):
+        cases = _with_split_of_run(cases, run_cases)
+    if not any(case.split for case in cases):
+        split = EVERYTHING
+    chosen = [case for case in cases if split in (case.split, EVERYTHING)]
+    if not chosen:
+        raise CohortError(f"{data} has no rows in the {split} split.")
+    for label in {case.label for case in chosen}:
+        model.info.classes.index(label)
+    prepared, excluded = prepare_cases(chosen, model.info.preprocessing, cache_dir)
+    if not prepared:
+        raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
+    report_exclusions(excluded)
+    seen = _seen_in_training(prepared, model, run_cases)
+    caveats = [*model.info.caveats, *split_caveats(cases), *_shortcuts(prepared)]
+    if count := sum(each.file in seen for each in prepared):
+        caveats.append(f"The model was trained on {count} of these {len(prepared)} cases, or on their patients.")
+    return Subset(split, prepared, excluded, seen, list(dict.fromkeys(caveats)))
+
+
+def column_value(each: PreparedCase, column: str) -> str:
+    """A cell of the case's row. The scanner comes from the DICOM header if the table does not give it."""
+    return each.case.columns.get(column, each.scanner if column == "scanner" else "")
+
+
+def _with_split_of_run(cases: list[Case], run_cases: list[Case]) -> list[Case]:
+    splits = {case.identity: case.split for case in run_cases}
+    return [replace(case, split=splits.get(case.identity, case.split)) for case in cases]
+
+
+def _seen_in_training(prepared: Sequence[PreparedCase], model: Model, run_cases: list[Case]) -> dict[Path, str]:
+    """A bundle knows its training images by their hashes alone; only a run knows their patients."""
+    fingerprints = model.fingerprints()
+    patients = {patient_key(case.patient) for case in run_cases if case.split == "train" and case.patient}
+    by_patient = {
+        each.file: "patient" for each in prepared if each.case.patient and patient_key(each.case.patient) in patients
+    }
+    return by_patient | {each.file: "image" for each in prepared if each.fingerprint in fingerprints}
+
+
+def _shortcuts(prepared: Sequence[PreparedCase]) -> list[str]:
+    labels = [each.case.label for each in prepared]
+    found = (
+        shortcut_caveat(column, [column_value(each, column) for each in prepared], labels) for column in SOURCE_COLUMNS
+    )
+    return [caveat for caveat in found if caveat]

@@ -1,0 +1,100 @@
+"""Writing a bundle: weights, TorchScript, ONNX, configs, metadata and a model card."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from covid_bundle import __version__
+from covid_bundle.export.formats import write_formats
+from covid_bundle.inference.model import (
+    FINGERPRINTS,
+    METADATA,
+    METADATA_KEY,
+    ONNX,
+    TORCHSCRIPT,
+    WEIGHTS,
+    Model,
+    ModelInfo,
+)
+from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
+from covid_bundle.networks import SliceClassifier
+from covid_bundle.output import atomic, require_unused, write_json, write_text
+from covid_bundle.reports.model_card import model_card
+from covid_bundle.training.weights import load_weights
+
+
+def export_model(model: Model, output: Path) -> None:
+    """Write a finished model anew from its weights, at a path that is not in use."""
+    require_unused(output)
+    write_bundle(model.info, model.file(WEIGHTS), model.fingerprints(), output)
+
+
+def write_bundle(info: ModelInfo, weights: Path, fingerprints: Iterable[str], output: Path) -> None:
+    """Write and verify the bundle beside ``output``, which it replaces only once it is whole."""
+    network = load_weights(build_network(info), weights)
+    metadata = _metadata(info)
+    with atomic(output) as root:
+        for folder in ("models", "configs"):
+            (root / folder).mkdir(parents=True)
+        torch.save(network.state_dict(), root / WEIGHTS)
+        write_formats(network, info.preprocessing.image_size, root / TORCHSCRIPT, root / ONNX, metadata)
+        write_text(root / FINGERPRINTS, "".join(f"{fingerprint}\n" for fingerprint in sorted(set(fingerprints))))
+        write_json(root / METADATA, metadata)
+        _write_configs(info, root / "configs")
+        write_text(root / "docs" / "README.md", model_card(info))
+        shutil.copyfile(BUNDLE_ROOT / "LICENSE", root / "LICENSE")
+
+
+def network_arguments(info: ModelInfo) -> dict[str, Any]:
+    return {
+        "name": info.network,
+        "num_classes": len(info.classes),
+        "image_size": info.preprocessing.image_size,
+        "arguments": info.network_arguments,
+    }
+
+
+def build_network(info: ModelInfo) -> nn.Module:
+    """The model's network, without its weights."""
+    return SliceClassifier(**network_arguments(info))
+
+
+def _read(name: str) -> dict[str, Any]:
+    return dict(json.loads((CONFIGS / name).read_bytes()))
+
+
+def _write_configs(info: ModelInfo, folder: Path) -> None:
+    """MONAI's tools build ``network_def`` with no data and from any folder, so in each config it stands by itself."""
+    network_def = {"_target_": "covid_bundle.networks.SliceClassifier", **network_arguments(info)}
+    for name in ("inference.json", "evaluate.json"):
+        write_json(folder / name, _read(name) | {"network_def": network_def})
+    fine_tuning = {"num_classes": len(info.classes), "pretrained": False, "initial_model": "@bundle_root"}
+    write_json(folder / "train.json", _read("train.json") | info.training["settings"] | fine_tuning)
+    shutil.copyfile(CONFIGS / "logging.conf", folder / "logging.conf")
+
+
+def _metadata(info: ModelInfo) -> dict[str, Any]:
+    metadata = _read("metadata.json")
+    metadata.pop(METADATA_KEY, None)
+    formats = metadata["network_data_format"]
+    size, modality = info.preprocessing.image_size, info.preprocessing.modality
+    formats["inputs"]["image"] |= {"spatial_shape": [size, size], "modality": {"ct": "CT", "xray": "CR"}[modality]}
+    formats["outputs"]["pred"] |= {
+        "num_channels": len(info.classes),
+        "channel_def": {str(index): name for index, name in enumerate(info.classes.names)},
+    }
+    libraries = {name: version(name) for name in metadata["required_packages_version"] if name != "covid_bundle"}
+    return metadata | {
+        "monai_version": version("monai"),
+        "pytorch_version": version("torch"),
+        "numpy_version": version("numpy"),
+        "required_packages_version": {"covid_bundle": __version__, **libraries},
+        "eval_metrics": {name: value for name, value in info.training["best"].items() if name.startswith("val_")},
+        METADATA_KEY: info.to_dict(),
+    }

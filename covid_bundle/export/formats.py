@@ -1,0 +1,53 @@
+"""A network as TorchScript and as ONNX."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import save_net_with_metadata
+from torch import nn
+
+from covid_bundle.errors import ModelError
+from covid_bundle.inference.decision import softmax
+from covid_bundle.inference.runtime import OnnxNetwork
+
+TOLERANCE = 1e-3  # of a probability
+
+
+def write_formats(network: nn.Module, image_size: int, torchscript: Path, onnx: Path, metadata: dict[str, Any]) -> None:
+    """Write both, then check that each gives the network's own probabilities, at another batch size."""
+    network.eval()
+    example = torch.rand(2, 1, image_size, image_size)
+    with warnings.catch_warnings(), torch.no_grad():
+        # torch deprecates tracing, but MONAI's tools load TorchScript, and its successor takes many times as long.
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(network, example, check_trace=False)
+        save_net_with_metadata(traced, str(torchscript), include_config_vals=False, meta_values=metadata)
+        batch_axis = {"image": {0: "batch"}, "pred": {0: "batch"}}
+        torch.onnx.export(
+            network,
+            (example,),
+            onnx,
+            input_names=["image"],
+            output_names=["pred"],
+            dynamic_axes=batch_axis,
+            dynamo=False,
+        )
+        images = _test_images(image_size)
+        batch = torch.from_numpy(images)[:, None] / 255
+        expected = softmax(network(batch).numpy())
+        outputs = {
+            "TorchScript": softmax(torch.jit.load(torchscript)(batch).numpy()),
+            "ONNX": OnnxNetwork(onnx)(images),
+        }
+    for name, output in outputs.items():
+        if not np.allclose(output, expected, rtol=0, atol=TOLERANCE):
+            raise ModelError(f"The {name} form of the model does not give the same scores as its weights.")
+
+
+def _test_images(size: int) -> np.ndarray[Any, np.dtype[np.uint8]]:
+    """Three smooth patterns. Noise would drive a trained network to certainty, where any two forms agree."""
+    rows, columns = np.mgrid[:size, :size] / size
+    return np.array([127 + 100 * np.sin(waves * rows) * np.cos(waves * columns) for waves in (3, 7, 13)], np.uint8)

@@ -1,0 +1,40 @@
+"""The box around the lungs, and resizing what lies in it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+MARGIN_MM = 10.0
+# A pair of lungs is about 0.7 times as deep as it is wide. Far from that, part of it is airless and was not found.
+USUAL_DEPTH_TO_WIDTH = 0.7
+PLAUSIBLE_DEPTH_TO_WIDTH = (0.55, 1.15)
+
+
+def lung_box(
+    footprint: NDArray[np.bool_], pixel_mm: tuple[float, ...], margin_mm: float = MARGIN_MM
+) -> tuple[slice, slice]:
+    """The rows and columns to keep, given where any slice shows aerated lung."""
+    row_mm, column_mm = pixel_mm
+    rows, columns = np.flatnonzero(footprint.any(1)), np.flatnonzero(footprint.any(0))
+    front, back = rows[0] * row_mm, (rows[-1] + 1) * row_mm
+    right, left = columns[0] * column_mm, (columns[-1] + 1) * column_mm
+    depth, width = back - front, left - right
+    if depth < PLAUSIBLE_DEPTH_TO_WIDTH[0] * width:  # consolidation settles at the back
+        back = front + USUAL_DEPTH_TO_WIDTH * width
+    elif depth > PLAUSIBLE_DEPTH_TO_WIDTH[1] * width:  # one lung is white, on the side of the image's middle
+        if right + left < footprint.shape[1] * column_mm:
+            left = right + max(depth / USUAL_DEPTH_TO_WIDTH, 2.3 * width)
+        else:
+            right = left - max(depth / USUAL_DEPTH_TO_WIDTH, 2.3 * width)
+    return _span(front - margin_mm, back + margin_mm, row_mm), _span(right - margin_mm, left + margin_mm, column_mm)
+
+
+def _span(start_mm: float, stop_mm: float, pixel_mm: float) -> slice:
+    return slice(max(0, round(start_mm / pixel_mm)), round(stop_mm / pixel_mm))
+
+
+def resize(image: NDArray[Any], size: int) -> NDArray[np.float32]:
+    """Stretch (rows, columns) to a square, as the papers do, averaging where it shrinks."""
+    return np.asarray(Image.fromarray(np.asarray(image, np.float32)).resize((size, size), Image.Resampling.BILINEAR))

@@ -1,0 +1,91 @@
+"""From a series to a Study."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covid_bundle.errors import StudyError
+from covid_bundle.imaging.dicom.header import Frame
+from covid_bundle.imaging.dicom.pixels import decode, rescale, slope_and_intercept
+from covid_bundle.imaging.dicom.series import SAME_POSITION_MM, Series
+from covid_bundle.imaging.limits import check_size
+from covid_bundle.imaging.orientation import reorient
+from covid_bundle.imaging.picture import stretch_to_grey
+from covid_bundle.imaging.study import Study
+from covid_bundle.imaging.threads import map_in_threads
+
+MAX_MISSING_MM = 10
+
+
+def ct_fault(series: Series) -> str | None:
+    """Why an axial series, whose frames run from feet to head, is no whole volume."""
+    frames, layout = series.frames, series.frames[0].layout
+    assert layout is not None
+    try:
+        check_size(f"The series in {frames[0].file.folder}", len(frames), layout.rows, layout.columns)
+        for frame in frames:
+            slope_and_intercept(frame)
+        _affine(series)
+    except StudyError as error:
+        return str(error)
+    return None
+
+
+def read_ct(series: Series) -> Study:
+    """Read a series that has no ``ct_fault``."""
+    frames, layout = series.frames, series.frames[0].layout
+    assert layout is not None
+    stored_affine = _affine(series)
+    voxels = np.empty((len(frames), layout.rows, layout.columns), np.int16)
+    slices_by_file = defaultdict(list)
+    for index, frame in enumerate(frames):
+        slices_by_file[frame.file].append(index)
+
+    def read_file(indices: list[int]) -> None:
+        for index, stored in zip(indices, decode([frames[index] for index in indices]), strict=True):
+            voxels[index] = rescale(stored, frames[index])
+
+    map_in_threads(read_file, slices_by_file.values())
+    hu, affine = reorient(voxels, stored_affine)
+    # On a tilted slice, our first voxel need not be level with the file's.
+    z_mm = np.array([frame.position for frame in frames])[:, 2] + (affine[2, 3] - stored_affine[2, 3])
+    return Study(np.ascontiguousarray(hu), affine, z_mm, "ct", series.tags.uid or None)
+
+
+def read_radiograph(frame: Frame) -> Study:
+    """Read with bones white, whichever way the file stores them."""
+    assert frame.layout is not None
+    if frame.fault:
+        raise StudyError(frame.fault)
+    grey = stretch_to_grey(next(decode([frame])))
+    return Study.from_grey(255 - grey if frame.layout.inverted else grey, "radiograph", frame.series.uid or None)
+
+
+def _affine(series: Series) -> NDArray[np.float64]:
+    first, last = series.frames[0], series.frames[-1]
+    assert first.orientation and first.pixel_spacing and series.normal is not None
+    if len(series.frames) > 1:
+        along = np.subtract(last.position, first.position)  # type: ignore[arg-type]
+        slice_step = along * _step_mm(series) / series.length_mm
+    else:
+        slice_step = series.normal * abs(first.thickness_mm or 1)
+    affine = np.eye(4)
+    affine[:3, 0] = slice_step
+    affine[:3, 1] = np.multiply(first.orientation[3:], first.pixel_spacing[0])
+    affine[:3, 2] = np.multiply(first.orientation[:3], first.pixel_spacing[1])
+    affine[:3, 3] = first.position
+    return affine
+
+
+def _step_mm(series: Series) -> float:
+    """The usual distance between slices, unless too many are missing."""
+    gaps = np.diff(series.heights_mm)
+    usual = float(np.quantile(gaps, 0.5, method="lower"))
+    widest = int(gaps.argmax())
+    missing = gaps[widest] - usual
+    if missing > MAX_MISSING_MM + SAME_POSITION_MM:
+        below, above = series.frames[widest : widest + 2]
+        raise StudyError(f"{missing:.0f} mm of slices are missing between {below.file} and {above.file}.")
+    # The mean of the ordinary gaps cancels the rounding of single positions.
+    return float(gaps[np.abs(gaps - usual) < usual / 4].mean())

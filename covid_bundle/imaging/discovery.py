@@ -1,0 +1,110 @@
+"""Finding the studies at a path."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from covid_bundle.errors import StudyError
+from covid_bundle.imaging.dicom.header import read_frames
+from covid_bundle.imaging.dicom.index import IndexedStudy, StudyIndex
+from covid_bundle.imaging.files import File, exists, walk
+from covid_bundle.imaging.picture import PICTURE_SUFFIXES
+from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, Scan
+from covid_bundle.imaging.study import Study
+from covid_bundle.imaging.volume import VOLUME_SUFFIXES
+from covid_bundle.progress import track
+
+MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations")
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    """Read a DICOM folder, file or zip, a NIfTI, NRRD or MetaImage file, or a picture.
+
+    Raises:
+        StudyError: if ``path`` does not hold exactly one study, or that study cannot be read.
+    """
+    return next(find_scan(path).read())
+
+
+def find_scan(path: str | os.PathLike[str]) -> Scan:
+    """The one study at ``path``."""
+    return only_scan(path, find_scans(path))
+
+
+def only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
+    first, *others = islice(scans, 2)
+    if others:
+        raise StudyError(f"{path} holds more than one study, where one is needed.")
+    return first
+
+
+def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Iterator[Scan]:
+    """Every study at or under ``path``, by its headers. Raises StudyError if there is none."""
+    path = Path(path)
+    if not exists(path):
+        raise StudyError(f"{path} does not exist.")
+    found = False
+    for scan in _scans(path, progress):
+        found = True
+        yield scan
+    if found:
+        return
+    if path.is_file() and path.suffix.lower() != ".zip":
+        yield BrokenScan(str(path), f"{path} is not a DICOM image, a NIfTI, NRRD or MetaImage volume, or a picture.")
+    else:
+        raise StudyError(f"{path} holds no DICOM images, volumes or pictures.")
+
+
+def is_mask(file: File, root: Path) -> bool:
+    """Whether the file lies in a folder of masks, or is named as one, below ``root``."""
+    *folders, name = Path(str(file)).relative_to(root).parts or ("",)
+    named = name.lower().partition(".")[0].endswith(("_mask", "-mask", "_seg"))
+    return named or any(folder.lower().split()[-1] in MASK_FOLDERS for folder in folders if folder.strip())
+
+
+def _scans(root: Path, progress: bool) -> Iterator[Scan]:
+    loose: list[File] = []
+    damaged: dict[str, list[tuple[File, str]]] = defaultdict(list)
+    with closing(StudyIndex()) as index:
+        for file in track(walk(root), "Reading headers", "files") if progress else walk(root):
+            if file.fault:
+                yield BrokenScan(str(file), file.fault)
+                continue
+            try:
+                frames = read_frames(file)
+            except StudyError as error:
+                damaged[file.folder].append((file, str(error)))
+                continue
+            if frames:
+                index.add(frames)
+            elif file.has_suffix(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES) and not (file.hidden or is_mask(file, root)):
+                loose.append(file)
+        # Pictures that come with DICOM are a viewer's previews and icons.
+        wanted = VOLUME_SUFFIXES if len(index) else VOLUME_SUFFIXES + PICTURE_SUFFIXES
+        scans = _dicom_and_loose(root, index, damaged, [file for file in loose if file.has_suffix(*wanted)])
+        total = len(index) + sum(file.has_suffix(*wanted) for file in loose)
+        yield from track(scans, "Studies", "studies", total) if progress else scans
+
+
+def _dicom_and_loose(
+    root: Path, index: StudyIndex, damaged: dict[str, list[tuple[File, str]]], loose: list[File]
+) -> Iterator[Scan]:
+    for study in index:
+        own = [(folder, fault) for folder in sorted(study.own_folders) for _, fault in damaged.get(folder, ())]
+        yield DicomScan(_source(study, root), study.frames, tuple(own))
+    for folder, files in damaged.items():
+        if not index.has_one_study(folder):  # no study can be blamed, so the files answer for themselves
+            yield from (BrokenScan(str(file), fault) for file, fault in files)
+    yield from (FileScan(str(file), file) for file in loose)
+
+
+def _source(study: IndexedStudy, root: Path) -> str:
+    files = {frame.file for frame in study.frames}
+    if len(files) == 1:
+        (file,) = files
+        if Path(str(file)) == root or not study.own_folders:
+            return str(Path(str(file)))
+    return os.path.commonpath({file.folder for file in files}) or "."

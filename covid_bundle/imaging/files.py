@@ -1,0 +1,145 @@
+"""Files on disk and files in a zip, alike. A path may lead into a zip: ``export.zip/study17``."""
+
+import os
+import zipfile
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+from covid_bundle.errors import StudyError, first_line
+from covid_bundle.imaging.limits import MAX_UNZIPPED_BYTES, MAX_UNZIPPED_FILE_BYTES
+
+# zipfile raises RuntimeError for an encrypted member or an unknown compression.
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file at ``location``, or the ``member`` of the zip there. ``fault`` says why it cannot be opened."""
+
+    location: str
+    member: str = ""
+    fault: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.location}/{self.member}" if self.member else self.location
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(str(self)) or "."
+
+    @property
+    def hidden(self) -> bool:
+        return is_hidden(os.path.basename(str(self)))
+
+    def has_suffix(self, *suffixes: str) -> bool:
+        return str(self).lower().endswith(suffixes)
+
+    def open(self) -> IO[bytes]:
+        return _archive(self.location).open(self.member) if self.member else open(self.location, "rb")
+
+    def stamp(self) -> tuple[str, str, int, int, int]:
+        """Changes whenever the content may have. No copying tool can set a ctime back."""
+        status = os.stat(self.location)
+        return os.path.realpath(self.location), self.member, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def exists(path: Path) -> bool:
+    return path.exists() or next(_members(path), None) is not None
+
+
+def walk(path: Path) -> Iterator[File]:
+    """Every file at or under ``path``, in the order of their names, entering zips but no hidden folder."""
+    if path.is_dir():
+        yield from _walk_folder(str(path), set())
+    elif path.is_file():
+        yield from _open_out(str(path))
+    else:
+        yield from _members(path)
+
+
+def _walk_folder(folder: str, ancestors: set[str]) -> Iterator[File]:
+    real = os.path.realpath(folder)
+    if real in ancestors:  # a link that leads in a circle
+        return
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        yield File(folder, fault=f"{folder} cannot be listed: {error.strerror}.")
+        return
+    for name in names:
+        path = os.path.join(folder, name)
+        if os.path.isfile(path):
+            yield from _open_out(path)
+        elif os.path.isdir(path) and not is_hidden(name):
+            yield from _walk_folder(path, ancestors | {real})
+
+
+def _open_out(path: str) -> Iterator[File]:
+    file = File(path)
+    yield from _walk_zip(path) if file.has_suffix(".zip") and not file.hidden else [file]
+
+
+def _members(path: Path) -> Iterator[File]:
+    for archive in path.parents:
+        if archive.suffix.lower() == ".zip" and archive.is_file():
+            yield from _walk_zip(str(archive), path.relative_to(archive).as_posix())
+
+
+def _walk_zip(path: str, inside: str = "") -> Iterator[File]:
+    try:
+        archive = _archive(path)
+    except READ_ERRORS as error:
+        yield File(path, fault=f"{path} cannot be read as a zip: {first_line(error)}.")
+        return
+    if archive.unzipped_bytes > MAX_UNZIPPED_BYTES:
+        yield File(path, fault=f"{path} unzips to more than the limit of {MAX_UNZIPPED_BYTES:,} bytes.")
+        return
+    for name in archive.names_under(inside):
+        if name.endswith("/") or any(is_hidden(folder) for folder in Path(name).parts[:-1]):
+            continue
+        fault = None
+        if archive.getinfo(name).file_size > MAX_UNZIPPED_FILE_BYTES:
+            fault = f"{path}/{name} unzips to more than the limit of {MAX_UNZIPPED_FILE_BYTES:,} bytes."
+        elif name.lower().endswith(".zip"):
+            fault = f"{path}/{name} is a zip inside a zip; unpack the outer one."
+        yield File(path, name, fault)
+
+
+class _Archive(zipfile.ZipFile):
+    """A zip in which one study is found without passing all the others."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._names = sorted(self.namelist())
+        self.unzipped_bytes = sum(entry.file_size for entry in self.infolist())
+
+    def names_under(self, inside: str) -> list[str]:
+        if not inside:
+            return self._names
+        if inside in self.NameToInfo:
+            return [inside]
+        return self._names[
+            bisect_left(self._names, f"{inside}/") : bisect_left(self._names, f"{inside}0")
+        ]  # 0 follows /
+
+
+def _archive(path: str) -> _Archive:
+    return _open_archive(File(path).stamp())
+
+
+@lru_cache(maxsize=8)
+def _open_archive(stamp: tuple[str, str, int, int, int]) -> _Archive:
+    return _Archive(stamp[0])
+
+
+def unreadable(file: File, error: BaseException) -> StudyError:
+    return StudyError(f"{file} cannot be read: {first_line(error)}.")

@@ -1,0 +1,124 @@
+"""A study that has been found but not yet read."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+from covid_bundle.errors import StudyError, UnsupportedStudyError
+from covid_bundle.imaging.dicom.choice import Verdict, is_radiograph, judge_series
+from covid_bundle.imaging.dicom.header import Frame, StudyTags
+from covid_bundle.imaging.dicom.reading import ct_fault, read_ct, read_radiograph
+from covid_bundle.imaging.dicom.series import Series, has_geometry
+from covid_bundle.imaging.files import File
+from covid_bundle.imaging.picture import PICTURE_SUFFIXES, read_picture
+from covid_bundle.imaging.study import Study
+from covid_bundle.imaging.volume import read_volume
+
+
+@dataclass(frozen=True)
+class Scan(ABC):
+    """``source`` is the file or folder that holds the study."""
+
+    source: str
+
+    @abstractmethod
+    def read(self) -> Iterator[Study]:
+        """The study's best volume, then any that could stand in for it. Raises StudyError rather than yield none."""
+
+    @property
+    def key(self) -> str:
+        """Tells this study from others with the same source, and gives away none of its ids."""
+        return ""
+
+    @property
+    def series_uid(self) -> str | None:
+        return None
+
+    @property
+    def scanner(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True)
+class BrokenScan(Scan):
+    reason: str
+
+    def read(self) -> Iterator[Study]:
+        raise StudyError(self.reason)
+
+
+@dataclass(frozen=True)
+class FileScan(Scan):
+    """A picture or a volume file."""
+
+    file: File
+
+    def read(self) -> Iterator[Study]:
+        yield read_picture(self.file) if self.file.has_suffix(*PICTURE_SUFFIXES) else read_volume(self.file)
+
+
+@dataclass(frozen=True)
+class DicomScan(Scan):
+    """``damaged`` holds the folder and the fault of each file that lies among these and cannot be read."""
+
+    frames: tuple[Frame, ...]
+    damaged: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def tags(self) -> StudyTags:
+        return self.frames[0].study
+
+    @property
+    def key(self) -> str:
+        return "s" + hashlib.sha256(repr(astuple(self.tags)).encode()).hexdigest()[:16]
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return judge_series(self.frames)
+
+    @property
+    def chosen(self) -> Series | None:
+        return self.verdicts[0].series if self.verdicts[0].usable else None
+
+    @property
+    def series_uid(self) -> str | None:
+        return (self.chosen.tags.uid or None) if self.chosen else None
+
+    @property
+    def scanner(self) -> str:
+        return self.verdicts[0].series.tags.scanner
+
+    def fault(self, series: Series) -> str | None:
+        """What the headers show to be wrong with a series, counting stray files that may be its slices."""
+        folders = {frame.file.folder for frame in series.frames}
+        faults = [series.fault, *(fault for folder, fault in self.damaged if folder in folders)]
+        for frame in self.frames:
+            if frame.series == series.tags and frame.file.folder in folders:
+                faults.append(frame.fault)
+                if frame.layout and series.is_axial and not has_geometry(frame) and "AXIAL" in frame.series.image_type:
+                    faults.append(f"{frame.file} lacks its position, orientation or pixel spacing.")
+        return next(filter(None, faults), None) or (ct_fault(series) if series is self.chosen else None)
+
+    def problem(self) -> StudyError | None:
+        """Why the study cannot be read as CT, as far as its headers show."""
+        relevant = [self.chosen] if self.chosen else [verdict.series for verdict in self.verdicts]
+        if fault := next(filter(None, map(self.fault, relevant)), None):
+            return StudyError(fault)
+        if self.chosen:
+            return None
+        reasons = "; ".join(dict.fromkeys(str(verdict.passed_over) for verdict in self.verdicts))
+        return UnsupportedStudyError(f"{self.source} has no axial CT series: {reasons}.")
+
+    def read(self) -> Iterator[Study]:
+        radiographs = (frame for each in self.verdicts if is_radiograph(each.series) for frame in each.series.frames)
+        if not self.chosen and (frontal := next((frame for frame in radiographs if not frame.lateral), None)):
+            yield read_radiograph(frontal)
+            return
+        if problem := self.problem():
+            raise problem
+        for series in (verdict.series for verdict in self.verdicts if verdict.usable):
+            if series is not self.chosen and (fault := self.fault(series) or ct_fault(series)):
+                raise StudyError(fault)
+            yield read_ct(series)

@@ -1,0 +1,79 @@
+"""Reading NIfTI, NRRD and MetaImage."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covid_bundle.errors import StudyError, UnsupportedStudyError
+from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
+from covid_bundle.imaging.limits import check_size
+from covid_bundle.imaging.orientation import RAS_TO_LPS, reorient, slice_positions_mm
+from covid_bundle.imaging.study import Study, to_hu
+
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+DETACHED_SUFFIXES = (".nhdr", ".mhd")  # headers whose voxels lie in another file
+VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, *DETACHED_SUFFIXES, ".nrrd", ".mha")
+MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
+
+Grid = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
+
+
+def read_volume(file: File) -> Study:
+    read = _read_nifti if file.has_suffix(*NIFTI_SUFFIXES) else _read_with_itk
+    try:
+        if file.member:
+            with tempfile.TemporaryDirectory() as folder:
+                copy = Path(folder, Path(file.member).name)
+                with file.open() as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                voxels, affine = read(str(copy), file)
+        else:
+            voxels, affine = read(file.location, file)
+    except (*READ_ERRORS, ValueError) as error:
+        raise unreadable(file, error) from error
+    if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
+        raise StudyError(f"{file} has no valid voxel size and orientation.")
+    voxels, affine = reorient(voxels, affine)
+    return Study(np.ascontiguousarray(to_hu(voxels)), affine, slice_positions_mm(affine, len(voxels)))
+
+
+def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
+    if not scalar or len(shape) < 3 or any(size != 1 for size in shape[3:]):
+        raise UnsupportedStudyError(f"{file} is not one 3D volume of single values; its shape is {shape}.")
+    check_size(file, *shape[2::-1])
+
+
+def _read_nifti(path: str, file: File) -> Grid:
+    import nibabel  # here, like SimpleITK below, so that reading DICOM never pays for it
+
+    try:
+        image: Any = nibabel.load(path, mmap=False)
+    except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
+        raise StudyError(f"{file} is not a NIfTI volume, whatever its name says.") from error
+    _check_shape(file, image.shape, image.get_data_dtype().kind in "iuf")
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        raise UnsupportedStudyError(f"{file} does not say how the patient lies: it has neither qform nor sform.")
+    affine = RAS_TO_LPS @ image.affine
+    affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+    return np.asarray(image.dataobj).reshape(image.shape[:3]), affine
+
+
+def _read_with_itk(path: str, file: File) -> Grid:
+    import SimpleITK
+
+    reader = SimpleITK.ImageFileReader()
+    reader.SetFileName(path)
+    try:
+        reader.ReadImageInformation()
+        _check_shape(file, reader.GetSize(), reader.GetNumberOfComponents() == 1 and reader.GetDimension() == 3)
+        image = reader.Execute()
+    except RuntimeError as error:  # its text is a C++ source location
+        raise StudyError(f"{file} is not a whole NRRD or MetaImage volume.") from error
+    affine = np.eye(4)
+    affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    affine[:3, 3] = image.GetOrigin()
+    return SimpleITK.GetArrayFromImage(image).T, affine

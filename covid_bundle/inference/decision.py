@@ -1,0 +1,43 @@
+"""From a score to a label: calibration, then the threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covid_bundle.inference.pooling import Probabilities
+
+SMALLEST_PROBABILITY = 1e-7  # float32 resolves nothing finer beside 1
+
+
+def softmax(logits: NDArray[np.floating]) -> Probabilities:
+    weights = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
+    return weights / weights.sum(-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Calibration is ``softmax(scale * log(p) + bias)``: Platt scaling, for any number of classes.
+
+    A class with a bias of None, such as NiCT, is never a study's result.
+    """
+
+    threshold: float = 0.5
+    scale: float = 1.0
+    bias: tuple[float | None, ...] = ()
+
+    @property
+    def calibrated(self) -> bool:
+        return bool(self.bias)
+
+    def calibrate(self, probabilities: Probabilities) -> Probabilities:
+        if not self.calibrated:
+            return probabilities
+        bias = [-np.inf if value is None else value for value in self.bias]
+        return softmax(self.scale * np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)) + bias)
+
+    def choose(self, calibrated: Probabilities, positive: int) -> int:
+        """The positive class if its probability reaches the threshold, and otherwise the likeliest other one."""
+        if calibrated[positive] >= self.threshold:
+            return positive
+        return int(np.where(np.arange(len(calibrated)) == positive, -1, calibrated).argmax())

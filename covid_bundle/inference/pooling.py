@@ -1,0 +1,53 @@
+"""The one rule by which slices become a study: the mean of its most abnormal slices."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covid_bundle.classes import Classes
+from covid_bundle.errors import SettingError
+
+Probabilities = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """Every method takes (slices, classes) probabilities."""
+
+    classes: Classes
+    top_fraction: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.top_fraction <= 1:
+            raise SettingError(f"top_fraction must be above 0 and at most 1, not {self.top_fraction}.")
+
+    def informative(self, slices: Probabilities) -> NDArray[np.bool_]:
+        """False for the slices that the network calls NiCT."""
+        if self.classes.uninformative is None:
+            return np.ones(len(slices), bool)
+        return slices.argmax(1) != self.classes.index(self.classes.uninformative)  # type: ignore[no-any-return]
+
+    def key_slices(self, slices: Probabilities) -> NDArray[np.intp]:
+        """The indices of the slices that decide the study, the most abnormal first."""
+        candidates = np.flatnonzero(self.informative(slices))
+        findings = self._findings(slices[candidates])
+        if self.classes.normal is None:
+            normality = -findings[:, self.classes.index(self.classes.positive)]
+        else:
+            normality = findings[:, self.classes.index(self.classes.normal)]
+        count = math.ceil(round(self.top_fraction * len(candidates), 6))
+        return candidates[np.argsort(normality, kind="stable")[:count]]
+
+    def __call__(self, slices: Probabilities) -> Probabilities | None:
+        """The study's probabilities, or None if no slice is informative."""
+        key = self.key_slices(slices)
+        return self._findings(slices[key]).mean(0) if len(key) else None
+
+    def _findings(self, slices: Probabilities) -> Probabilities:
+        """The probabilities given that each slice does show lung."""
+        if self.classes.uninformative is None:
+            return slices
+        findings = slices * [name != self.classes.uninformative for name in self.classes.names]
+        return findings / findings.sum(1, keepdims=True)  # type: ignore[no-any-return]

@@ -1,0 +1,10 @@
+"""Where our own files are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+# A wheel carries configs/ and models/ inside the package; in a checkout they lie beside it.
+BUNDLE_ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
+CONFIGS = BUNDLE_ROOT / "configs"
+RECIPES = CONFIGS / "recipes"

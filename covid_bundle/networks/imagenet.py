@@ -1,0 +1,25 @@
+"""ImageNet weights, downloaded once from timm's repositories on huggingface.co."""
+
+from pathlib import Path
+
+import timm
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from covid_bundle.errors import SettingError, first_line
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+def imagenet_weights(timm_name: str) -> Path:
+    """The file with a timm model's weights. Once it is here, nothing is asked of the network."""
+    repository = str(timm.get_pretrained_cfg(timm_name).hf_hub_id or "timm/").rstrip("/")  # type: ignore[union-attr]
+    cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, WEIGHTS_FILE))
+    except OSError as error:
+        raise SettingError(
+            f"The ImageNet weights {repository} could not be downloaded ({first_line(error)}); "
+            "set pretrained to false to train without them."
+        ) from error

@@ -1,0 +1,40 @@
+"""What ``compare`` writes: JSON, the table as CSV, and a page."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from covid_bundle.evaluation import plots
+from covid_bundle.output import write_csv, write_json
+from covid_bundle.reports.pages import plot_uri, write_page
+from covid_bundle.reports.wording import METRIC_NAMES
+
+RADAR_METRICS = ("accuracy", "precision", "recall", "specificity", "f1", "auc")
+FACTS = ("name", "network", "image_size", "epochs", "parameters", "parameter_change_rate", "ms_per_slice", "n")
+
+
+def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
+    """Returns the page."""
+    models = comparison["models"]
+    write_json(folder / "comparison.json", comparison)
+    rows = [_row(model) for model in models]
+    write_csv(folder / "comparison.csv", list(rows[0]), rows)
+    spokes = {row["name"]: [math.nan if row[name] is None else row[name] for name in RADAR_METRICS] for row in rows}
+    write_page(
+        folder / "comparison.html",
+        "comparison.html",
+        comparison=comparison,
+        radar=plot_uri(plots.radar, [METRIC_NAMES[name] for name in RADAR_METRICS], spokes, inches=(7, 4), polar=True),
+        confusions=[
+            plot_uri(plots.confusion_matrix, model["confusion"], comparison["classes"], model["name"])
+            for model in models
+        ],
+    )
+    return folder / "comparison.html"
+
+
+def _row(model: dict[str, Any]) -> dict[str, Any]:
+    row = {fact: model[fact] for fact in FACTS}
+    for metric, estimate in model["overall"].items():
+        row |= {metric: estimate["value"], f"{metric}_low": estimate["low"], f"{metric}_high": estimate["high"]}
+    return row | {"caveats": " ".join(model["caveats"])}

@@ -1,0 +1,80 @@
+"""What ``evaluate`` writes: JSON, every prediction as CSV, and a page."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covid_bundle.cohort.cache import Exclusion
+from covid_bundle.errors import NoLungError
+from covid_bundle.evaluation import plots
+from covid_bundle.evaluation.assessment import Assessment
+from covid_bundle.evaluation.metrics import Predictions
+from covid_bundle.evaluation.scoring import by_case
+from covid_bundle.evaluation.summary import Summary
+from covid_bundle.output import write_csv, write_json
+from covid_bundle.reports.pages import picture_uri, plot_uri, write_page
+
+MISTAKES_SHOWN = 12
+
+
+def write_evaluation(assessment: Assessment, folder: Path) -> Path:
+    """Returns the page."""
+    report, training = assessment.report, assessment.info.training
+    write_json(folder / "evaluation.json", report)
+    rows = list(_prediction_rows(assessment, folder))
+    write_csv(folder / "predictions.csv", list(dict.fromkeys(column for row in rows for column in row)), rows)
+    levels = {"by_image": assessment.by_image, "by_patient": assessment.by_patient}
+    write_page(
+        folder / "evaluation.html",
+        "evaluation.html",
+        report=report,
+        info=assessment.info,
+        plots={level: _plots(assessment, own, report[level]) for level, own in levels.items() if own},
+        course=[
+            plot_uri(plots.by_epoch, training["epochs"], metric, training["best"]["epoch"], inches=(4.6, 2.8))
+            for metric in ("accuracy", "loss")
+        ],
+        mistakes=list(_worst_mistakes(assessment)),
+    )
+    return folder / "evaluation.html"
+
+
+def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:
+    names, predictions, subset = assessment.info.classes.names, assessment.by_image, assessment.subset
+    for row, given, probabilities in zip(assessment.rows, predictions.given, predictions.probabilities, strict=True):
+        scores = {f"p_{name}": value for name, value in zip(names, probabilities.tolist(), strict=True)}
+        seen = {"seen_in_training": subset.seen_as(row.first)}
+        yield {**row.first.case.to_row(folder), "predicted": names[given], **scores, **seen}
+    scored = {row.first.file for row in assessment.rows}
+    without_lung = [each.case for each in subset.cases if each.file not in scored]
+    for each in [*subset.excluded, *(Exclusion(case, str(NoLungError.of(str(case.image)))) for case in without_lung)]:
+        yield {**each.case.to_row(folder), "not_scored": each.reason}
+
+
+def _plots(assessment: Assessment, predictions: Predictions, summary: Summary) -> dict[str, str]:
+    classes = assessment.info.classes
+    return {
+        "Confusion matrix": plot_uri(plots.confusion_matrix, summary["confusion"], classes.names),
+        "ROC curve": plot_uri(plots.roc, predictions, classes),
+        "Precision-recall curve": plot_uri(plots.precision_recall, predictions, classes),
+        "Calibration curve": plot_uri(plots.calibration, predictions, classes),
+    }
+
+
+def _worst_mistakes(assessment: Assessment) -> Iterator[dict[str, Any]]:
+    """Each is named by its line of predictions.csv, since a path may hold a patient's name."""
+    predictions, info, cases = assessment.by_image, assessment.info, assessment.subset.cases
+    slice_scores = dict(zip((each.file for each in cases), by_case(cases, assessment.slice_scores), strict=True))
+    wrong = np.flatnonzero(predictions.given != predictions.truth)
+    for index in wrong[np.argsort(predictions.probabilities[wrong, predictions.truth[wrong]])][:MISTAKES_SHOWN]:
+        case = assessment.rows[index].first
+        key_slice = info.pooling.key_slices(slice_scores[case.file])[0] if case.kind == "ct" else 0
+        yield {
+            "picture": picture_uri(case.images()[key_slice]),
+            "line": index + 2,
+            "truth": info.classes.names[predictions.truth[index]],
+            "given": info.classes.names[predictions.given[index]],
+            "probability": predictions.probabilities[index, predictions.given[index]],
+        }

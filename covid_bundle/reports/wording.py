@@ -1,0 +1,27 @@
+"""How figures are named and written, on pages and on the terminal alike."""
+
+from covid_bundle.evaluation.intervals import Estimate
+
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "auc": "AUC",
+    "kappa": "Kappa",
+    "brier": "Brier score",
+    "calibration_error": "Calibration error",
+}
+
+
+def format_figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+def format_estimate(estimate: Estimate) -> str:
+    """``0.912 (0.870 to 0.946)``."""
+    if estimate["value"] is None:
+        return format_figure(None)
+    return f"{format_figure(estimate['value'])} ({format_figure(estimate['low'])} to {format_figure(estimate['high'])})"

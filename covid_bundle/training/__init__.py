@@ -1,0 +1,31 @@
+"""The parts that the configs put together: data, optimizers, the inferer, and handlers for MONAI's Ignite engines."""
+
+from covid_bundle.training.augmentation import Augmentation
+from covid_bundle.training.checkpoints import Checkpoints
+from covid_bundle.training.data import SliceDataset, prepare_batch, training_loader
+from covid_bundle.training.history import History
+from covid_bundle.training.inferer import StudyInferer
+from covid_bundle.training.optimizers import create_optimizer
+from covid_bundle.training.run import RunFolder
+from covid_bundle.training.sampler import EpochSampler
+from covid_bundle.training.schedules import Schedule
+from covid_bundle.training.validation import SliceScores, Validation
+from covid_bundle.training.weights import load_weights, place_network
+
+__all__ = [
+    "Augmentation",
+    "Checkpoints",
+    "EpochSampler",
+    "History",
+    "RunFolder",
+    "Schedule",
+    "SliceDataset",
+    "SliceScores",
+    "StudyInferer",
+    "Validation",
+    "create_optimizer",
+    "load_weights",
+    "place_network",
+    "prepare_batch",
+    "training_loader",
+]

@@ -1,0 +1,78 @@
+"""Keeping the best and the last state of a run, resuming from the last, and stopping when the best is long past."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from monai.engines import SupervisedTrainer
+from pydantic import InstanceOf, PositiveInt, validate_call
+
+from covid_bundle.errors import SettingError
+from covid_bundle.output import atomic
+from covid_bundle.training.history import History
+from covid_bundle.training.run import RunFolder
+from covid_bundle.training.schedules import Schedule
+from covid_bundle.training.weights import read_checkpoint
+
+logger = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+
+
+class Checkpoints:
+    """A trainer's handler. Attach it last, so that it saves an epoch that is wholly done."""
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        run: InstanceOf[RunFolder],
+        history: InstanceOf[History],
+        schedule: InstanceOf[Schedule],
+        patience: PositiveInt | None,
+    ) -> None:
+        self.run = run
+        self.history = history
+        self.schedule = schedule
+        self.patience = patience
+
+    def attach(self, trainer: Engine) -> None:
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+
+    def restore(self, trainer: SupervisedTrainer) -> bool:
+        """Take up the last checkpoint, if there is one. Returns whether any epoch is left to train."""
+        if self.run.last_checkpoint.exists():
+            saved = read_checkpoint(self.run.last_checkpoint)
+            if saved["epoch"] > trainer.state.max_epochs:
+                raise SettingError(
+                    f"{self.run.path} has already trained for {saved['epoch']} epochs; ask for no fewer."
+                )
+            for name, part in self._parts(trainer).items():
+                part.load_state_dict(saved[name])
+            trainer.state.epoch = saved["epoch"]
+            trainer.state.iteration = saved["epoch"] * trainer.state.epoch_length
+        return trainer.state.epoch < trainer.state.max_epochs and not self._stalled(trainer.state.epoch)
+
+    def _parts(self, trainer: SupervisedTrainer) -> dict[str, Any]:
+        parts = {"network": trainer.network, "optimizer": trainer.optimizer, "schedule": self.schedule}
+        return parts | {"history": self.history}
+
+    def _stalled(self, epoch: int) -> bool:
+        best = self.history.best
+        return bool(self.patience and best and epoch - best["epoch"] >= self.patience)
+
+    def _save(self, trainer: SupervisedTrainer) -> None:
+        epoch, best = trainer.state.epoch, self.history.best
+        if best is None or best["epoch"] == epoch:
+            _write(self.run.best_checkpoint, trainer.network.state_dict())
+        states = {name: part.state_dict() for name, part in self._parts(trainer).items()}
+        _write(self.run.last_checkpoint, {"format_version": FORMAT_VERSION, "epoch": epoch, **states})
+        if self._stalled(epoch):
+            logger.info("Stopping early: no better validation result in %s epochs.", self.patience)
+            trainer.terminate()
+
+
+def _write(path: Path, state: dict[str, Any]) -> None:
+    with atomic(path) as draft, draft.open("wb") as file:
+        torch.save(state, file)

@@ -1,0 +1,69 @@
+"""The course of a run: shown as it goes, and kept in metrics.json and for TensorBoard."""
+
+import logging
+import time
+from typing import Any
+
+from ignite.engine import Engine, Events
+from ignite.handlers import ProgressBar
+from torch.utils.tensorboard import SummaryWriter
+
+from covid_bundle.output import write_json
+from covid_bundle.training.run import RunFolder
+from covid_bundle.training.validation import Validation
+
+logger = logging.getLogger(__name__)
+AUC_DIGITS = 3  # smaller differences are noise, and the loss decides
+
+
+class History:
+    """A trainer's handler. Attach it after the one that validates."""
+
+    def __init__(self, run: RunFolder, validation: Validation) -> None:
+        self.run = run
+        self.validation = validation
+        self.epochs: list[dict[str, float]] = []
+
+    @property
+    def best(self) -> dict[str, float] | None:
+        validated = (epoch for epoch in self.epochs if "val_auc" in epoch)
+        return max(validated, key=lambda epoch: (round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]), default=None)
+
+    def attach(self, trainer: Engine) -> None:
+        ProgressBar(disable=None).attach(trainer)
+        trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
+        trainer.add_event_handler(Events.ITERATION_COMPLETED, self._count_batch)
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self._finish_epoch)
+
+    def _start_epoch(self) -> None:
+        self._started = time.perf_counter()
+        self._loss, self._hits, self._seen = 0.0, 0, 0
+
+    def _count_batch(self, trainer: Any) -> None:
+        # The sums stay on the device: reading one would make the CPU wait for the GPU at every batch.
+        output = trainer.state.output
+        self._loss += output["loss"].detach() * len(output["label"])
+        self._hits += (output["pred"].argmax(1) == output["label"]).sum()
+        self._seen += len(output["label"])
+
+    def _finish_epoch(self, trainer: Any) -> None:
+        number = trainer.state.epoch
+        metrics = {"train_loss": float(self._loss) / self._seen, "train_accuracy": int(self._hits) / self._seen}
+        metrics |= self.validation.metrics_of(number)
+        timing = {
+            "learning_rate": trainer.optimizer.param_groups[0]["lr"],
+            "seconds": time.perf_counter() - self._started,
+        }
+        self.epochs.append({"epoch": number, **metrics, **timing})
+        write_json(self.run.metrics, {"best": self.best, "epochs": self.epochs})
+        with SummaryWriter(self.run.tensorboard, filename_suffix=f".{number}") as writer:
+            for name, value in (metrics | timing).items():
+                writer.add_scalar(name, value, number)
+        figures = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
+        logger.info("Epoch %d of %d: %s (%.0f s)", number, trainer.state.max_epochs, figures, timing["seconds"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": self.epochs}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.epochs = state["epochs"]

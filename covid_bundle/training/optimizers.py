@@ -1,0 +1,42 @@
+"""The papers' optimizers, each with or without gradient centralization."""
+
+from typing import Any, Literal
+
+import torch
+from pydantic import InstanceOf, NonNegativeFloat, PositiveFloat, validate_call
+from torch import nn, optim
+
+
+@validate_call
+def create_optimizer(
+    *,
+    network: InstanceOf[nn.Module],
+    optimizer_name: Literal["sgd", "adam", "adamw", "nadam", "radam"],
+    learning_rate: PositiveFloat,
+    weight_decay: NonNegativeFloat = 0,
+    momentum: NonNegativeFloat = 0.9,
+    epsilon: PositiveFloat = 1e-8,
+    gradient_centralization: bool = False,
+) -> optim.Optimizer:
+    """For the Adam family, ``momentum`` is the first beta."""
+    shared: dict[str, Any] = {"params": network.parameters(), "lr": learning_rate, "weight_decay": weight_decay}
+    adaptive: dict[str, Any] = shared | {"betas": (momentum, 0.999), "eps": epsilon}
+    optimizer = {
+        "sgd": lambda: optim.SGD(**shared, momentum=momentum),
+        "adam": lambda: optim.Adam(**adaptive, fused=True),
+        "adamw": lambda: optim.AdamW(**adaptive, fused=True),
+        "nadam": lambda: optim.NAdam(**adaptive),
+        "radam": lambda: optim.RAdam(**adaptive),
+    }[optimizer_name]()
+    if gradient_centralization:
+        optimizer.register_step_pre_hook(_centralize_gradients)
+    return optimizer
+
+
+@torch.no_grad()
+def _centralize_gradients(optimizer: optim.Optimizer, *_: object) -> None:
+    """Give the gradient of each filter, and of each row of a linear layer, a mean of zero (Yong et al. 2020)."""
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None and parameter.ndim > 1:
+                parameter.grad -= parameter.grad.mean(tuple(range(1, parameter.ndim)), keepdim=True)

@@ -1,0 +1,91 @@
+"""Which slices an epoch trains on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from ignite.engine import Engine, Events
+from monai.engines import SupervisedTrainer
+from monai.networks import eval_mode
+from numpy.typing import NDArray
+from pydantic import InstanceOf, NonNegativeInt, PositiveInt, validate_call
+from torch.utils.data import Sampler
+
+from covid_bundle.inference.pooling import Pooling
+from covid_bundle.training.data import SliceDataset, to_unit_range
+from covid_bundle.training.inferer import StudyInferer
+
+WARM_UP = 0.2  # of the epochs, while the network cannot yet tell which slices matter
+NARROWED_BY = 0.6  # of the epochs
+
+
+class EpochSampler(Sampler[int]):
+    """Draws each picture once, and ``slices_per_study`` slices of each volume. Attach it to the trainer.
+
+    A volume has one label, but its lesions are in a few slices. So this is multiple-instance learning: before each
+    epoch the network scores the volume, and the draw is from the slices that pooling would pick. At first that is all
+    of them, and it narrows to the pooling's ``top_fraction``.
+
+    With ``weighted``, cases are drawn with replacement so that every class is equally likely. All randomness of an
+    epoch follows from the seed and the epoch's number, so a resumed run repeats an unbroken one.
+    """
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        dataset: InstanceOf[SliceDataset],
+        pooling: InstanceOf[Pooling],
+        seed: NonNegativeInt = 0,
+        weighted: bool = False,
+        slices_per_study: PositiveInt = 16,
+    ) -> None:
+        self.dataset = dataset
+        self.pooling = pooling
+        self.seed = seed
+        self.weighted = weighted
+        self.draws = np.minimum(np.diff(dataset.starts), slices_per_study)
+        self._epoch = 0
+        self._key_slices: dict[int, NDArray[np.intp]] = {}
+
+    def attach(self, trainer: Engine) -> None:
+        trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
+
+    def __len__(self) -> int:
+        return int(self.draws.sum())
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self.seed, self._epoch])
+        cases = np.repeat(np.arange(len(self.draws)), self.draws)
+        if self.weighted:
+            labels = np.array(self.dataset.labels)[cases]
+            weights = 1 / np.bincount(labels)[labels]
+            cases = random.choice(cases, len(cases), p=weights / weights.sum())
+        for case in random.permutation(cases).tolist():
+            yield int(self.dataset.starts[case] + self._draw_slice(case, random))
+
+    def _draw_slice(self, case: int, random: np.random.Generator) -> int:
+        key = self._key_slices.get(case, ())
+        # Every slice of a normal study is normal: its key slices are the hard ones, but the rest must be seen too.
+        normal = self.pooling.classes.names[self.dataset.labels[case]] == self.pooling.classes.normal
+        if not len(key) or (normal and random.random() < 0.5):
+            return int(random.integers(self.dataset.data[case].slice_count))
+        return int(random.choice(key))
+
+    def _start_epoch(self, trainer: SupervisedTrainer) -> None:
+        self._epoch = trainer.state.epoch
+        torch.manual_seed(self.seed * 100_003 + self._epoch)
+        done = (self._epoch - 1) / trainer.state.max_epochs
+        narrowing = float(np.clip((done - WARM_UP) / (NARROWED_BY - WARM_UP), 0, 1))
+        self._key_slices = {}
+        if narrowing:
+            self._pick_key_slices(trainer, replace(self.pooling, top_fraction=self.pooling.top_fraction**narrowing))
+
+    def _pick_key_slices(self, trainer: SupervisedTrainer, pooling: Pooling) -> None:
+        inferer = StudyInferer(pooling)
+        with eval_mode(trainer.network):
+            for case, each in enumerate(self.dataset.data):
+                if each.slice_count > 1:
+                    images = to_unit_range(torch.from_numpy(np.array(each.images()))[:, None], trainer.state.device)
+                    self._key_slices[case] = pooling.key_slices(inferer(images, trainer.network).slices)

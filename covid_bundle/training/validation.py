@@ -1,0 +1,71 @@
+"""Handlers for an evaluator that runs over a SliceDataset in order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from ignite.engine import Engine, Events
+
+from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.errors import SettingError
+from covid_bundle.evaluation.metrics import Predictions, measure
+from covid_bundle.evaluation.scoring import Scored, score_rows
+from covid_bundle.inference.decision import SMALLEST_PROBABILITY, softmax
+from covid_bundle.inference.pooling import Pooling, Probabilities
+
+
+class SliceScores:
+    """Collects the probabilities of every slice of the evaluator's latest pass."""
+
+    def __init__(self) -> None:
+        self._logits: list[torch.Tensor] = []
+
+    def attach(self, evaluator: Engine) -> None:
+        evaluator.add_event_handler(Events.EPOCH_STARTED, lambda: self._logits.clear())
+        evaluator.add_event_handler(Events.ITERATION_COMPLETED, self._collect)
+
+    def _collect(self, evaluator: Any) -> None:
+        self._logits.append(evaluator.state.output["pred"])
+
+    def probabilities(self) -> Probabilities:
+        return softmax(torch.cat(self._logits).float().cpu().numpy())
+
+
+class Validation(SliceScores):
+    """Pools the slices into the table's rows, and measures those."""
+
+    def __init__(self, data: Sequence[PreparedCase], pooling: Pooling) -> None:
+        super().__init__()
+        self.data = data
+        self.pooling = pooling
+        self._latest: dict[int, dict[str, float]] = {}
+
+    def attach(self, evaluator: Engine) -> None:
+        super().attach(evaluator)
+        evaluator.add_event_handler(Events.EPOCH_COMPLETED, self._measure)
+
+    def rows(self) -> list[Scored]:
+        scores = self.probabilities()
+        if not np.isfinite(scores).all():
+            raise SettingError("Training diverged: the network's outputs are not numbers. Lower learning_rate.")
+        return score_rows(self.data, scores, self.pooling)
+
+    def metrics_of(self, epoch: int) -> dict[str, float]:
+        """Empty if that epoch was not validated."""
+        return self._latest.get(epoch, {})
+
+    def _measure(self, evaluator: Engine) -> None:
+        rows = self.rows()
+        metrics = {"val_loss": -np.log(SMALLEST_PROBABILITY), "val_accuracy": 0.0, "val_auc": 0.0}
+        if rows:  # an untrained network may call every slice NiCT
+            truth, probabilities = np.array([row.truth for row in rows]), np.array([row.probabilities for row in rows])
+            cases = np.arange(len(rows))
+            measured = measure(Predictions(truth, probabilities.argmax(1), probabilities, cases))
+            metrics = {
+                "val_loss": -np.log(np.maximum(probabilities[cases, truth], SMALLEST_PROBABILITY)).mean(),
+                "val_accuracy": measured["accuracy"][0],
+                "val_auc": np.nan_to_num(measured["macro/auc"][0]),
+            }
+        self._latest = {evaluator.state.epoch: {name: float(value) for name, value in metrics.items()}}
+        evaluator.state.metrics.update(self._latest[evaluator.state.epoch])

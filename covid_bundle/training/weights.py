@@ -1,0 +1,31 @@
+"""Reading weights. Only tensors and plain values are ever unpickled, so a weights file cannot run code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from covid_bundle.errors import ModelError
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, LookupError, ValueError) as error:
+        raise ModelError(f"{path} is damaged, or holds more than weights, and is not loaded.") from error
+
+
+def load_weights(network: nn.Module, path: Path) -> nn.Module:
+    """Load every weight or none: a partial match would give wrong scores without a word."""
+    try:
+        network.load_state_dict(read_checkpoint(path))
+    except RuntimeError as error:
+        raise ModelError(f"{path} holds the weights of another network than the one configured.") from error
+    return network
+
+
+def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:
+    """Move to the device, in the memory layout in which convolutions are fastest."""
+    return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]

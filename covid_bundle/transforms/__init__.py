@@ -1,0 +1,28 @@
+"""MONAI transforms for 3D CT, each with an array and a dictionary form.
+
+>>> pipeline = Compose([LoadStudy(), DropNonInformativeSlices(), CropToLungs(), WindowCT(), ExtractSlices(224)])
+>>> slices = pipeline("export/study17")  # (slices, 1, 224, 224)
+>>> slices.meta["slice_index"], slices.meta["z_mm"]  # where each came from
+"""
+
+from covid_bundle.transforms.crop_to_lungs import CropToLungs, CropToLungsd
+from covid_bundle.transforms.drop_slices import DropNonInformativeSlices, DropNonInformativeSlicesd
+from covid_bundle.transforms.extract_slices import ExtractSlices, ExtractSlicesd
+from covid_bundle.transforms.find_lungs import FindLungs, FindLungsd
+from covid_bundle.transforms.load_study import LoadStudy, LoadStudyd
+from covid_bundle.transforms.window_ct import WindowCT, WindowCTd
+
+__all__ = [
+    "CropToLungs",
+    "CropToLungsd",
+    "DropNonInformativeSlices",
+    "DropNonInformativeSlicesd",
+    "ExtractSlices",
+    "ExtractSlicesd",
+    "FindLungs",
+    "FindLungsd",
+    "LoadStudy",
+    "LoadStudyd",
+    "WindowCT",
+    "WindowCTd",
+]
