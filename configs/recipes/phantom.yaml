@@ -3,5 +3,4 @@ image_size: 64
 pretrained: false
 epochs: 8
 batch_size: 16
-first_scale: 1
 learning_rate: 0.001

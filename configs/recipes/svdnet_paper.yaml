@@ -17,4 +17,5 @@ rotation_degrees: 0
 zoom: 0
 shift: 0
 gamma: 0
-first_scale: 1
+sharpness: 0
+noise: 0

@@ -6,4 +6,3 @@ crop_to_lungs: false
 epochs: 5
 learning_rate: 0.001
 weighted_sampling: true
-first_scale: 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import Scan, find_scans
-from covid_bundle.imaging.dicom.phases import pixel_digest
+from covid_bundle.imaging.dicom.phases import pixel_digests
 from covid_bundle.imaging.scan import BrokenScan, DicomScan
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
 
@@ -20,7 +20,7 @@ class ExportedStudy:
     key: str = ""
     patient: str = ""
     accession: str = ""
-    date: date | None = None
+    day: date | None = None
     site: str = ""
     scanner: str = ""
     digest: str = ""
@@ -38,16 +38,16 @@ def _describe(scan: Scan) -> ExportedStudy:
         name = Path(scan.source).name
         suffix = next((suffix for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), Path(name).suffix)
         return ExportedStudy(scan.source, patient=name[: -len(suffix)], digest=scan.source)
-    chosen = scan.chosen
+    middle = [scan.chosen.frames[len(scan.chosen.frames) // 2]] if scan.chosen else []
     return ExportedStudy(
         source=scan.source,
         key=scan.key,
         patient=scan.tags.patient_id,
         accession=scan.tags.accession,
-        date=_date(scan.tags.date),
+        day=_date(scan.tags.date),
         site=scan.verdicts[0].series.tags.institution,
         scanner=scan.scanner,
-        digest=pixel_digest(chosen.frames[len(chosen.frames) // 2]) if chosen else "",
+        digest="".join(pixel_digests(middle).values()),
         problem=scan.problem(),
     )
 

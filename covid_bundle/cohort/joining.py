@@ -51,11 +51,11 @@ def join(
 ) -> Joined:
     """A study is labelled if all its results within the window agree."""
     matches = match(studies, rows)
-    dated = any(row.date for row in rows)
+    dated = any(row.day for row in rows)
     labelled, omissions = [], []
     for study, own in zip(studies, matches.rows, strict=True):
         results = [row for row in own if row.label]
-        timely = [row for row in results if not (dated and study.date) or _within(row, study, window_days)]
+        timely = [row for row in results if not (dated and study.day) or _within(row, study, window_days)]
         if omission := _why_unlabelled(study, own, results, timely, window_days):
             omissions.append(Omission("study", study.source, *omission))
         else:
@@ -68,12 +68,12 @@ def join(
         Omission("study", study.source, cause) for study, _ in labelled if len(labels_of_image[study.digest]) > 1
     ]
     labelled = [(study, row) for study, row in labelled if len(labels_of_image[study.digest]) == 1]
-    undated = sum(dated and not study.date for study, _ in labelled)
+    undated = sum(dated and not study.day for study, _ in labelled)
     return Joined(_split_cases(labelled, seed), [*omissions, *_unused_rows(rows, matches)], undated)
 
 
 def _within(row: LabelRow, study: ExportedStudy, days: int) -> bool:
-    return bool(row.date and study.date and abs((row.date - study.date).days) <= days)
+    return bool(row.day and study.day and abs((row.day - study.day).days) <= days)
 
 
 def _why_unlabelled(

@@ -51,7 +51,7 @@ class LabelRow:
     patient: str
     accession: str
     label: str
-    date: date | None
+    day: date | None
     site: str
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from covid_bundle import __version__
 from covid_bundle.export.formats import write_formats
@@ -23,10 +22,9 @@ from covid_bundle.inference.model import (
     ModelInfo,
 )
 from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
-from covid_bundle.networks import SliceClassifier
 from covid_bundle.output import atomic, require_unused, write_json, write_text
 from covid_bundle.reports.model_card import model_card
-from covid_bundle.training.weights import load_weights
+from covid_bundle.training.weights import build_network, load_weights, network_arguments
 
 
 def export_model(model: Model, output: Path) -> None:
@@ -49,20 +47,6 @@ def write_bundle(info: ModelInfo, weights: Path, fingerprints: Iterable[str], ou
         _write_configs(info, root / "configs")
         write_text(root / "docs" / "README.md", model_card(info))
         shutil.copyfile(BUNDLE_ROOT / "LICENSE", root / "LICENSE")
-
-
-def network_arguments(info: ModelInfo) -> dict[str, Any]:
-    return {
-        "name": info.network,
-        "num_classes": len(info.classes),
-        "image_size": info.preprocessing.image_size,
-        "arguments": info.network_arguments,
-    }
-
-
-def build_network(info: ModelInfo) -> nn.Module:
-    """The model's network, without its weights."""
-    return SliceClassifier(**network_arguments(info))
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """COVID-ResNet and its ablations: ResNet18 with SE-Res blocks and multi-layer feature converge attention."""
 
+from itertools import pairwise
 from typing import Literal
 
 import torch
@@ -75,7 +76,7 @@ class CovidResNet(nn.Module):
         self.maxpool = nn.MaxPool2d(3, 2, 1)
         self.layer1, self.layer2, self.layer3, self.layer4 = (
             nn.Sequential(SEResBlock(before, channels, block), SEResBlock(channels, channels, block))
-            for before, channels in zip(TAP_CHANNELS, TAP_CHANNELS[1:], strict=False)
+            for before, channels in pairwise(TAP_CHANNELS)
         )
         tapped = TAP_CHANNELS if mfca else TAP_CHANNELS[-1:]
         self.first_tap = len(TAP_CHANNELS) - len(tapped)
@@ -86,9 +87,11 @@ class CovidResNet(nn.Module):
 
     def forward_features(self, x: Tensor) -> list[Tensor]:
         """The maps that the head pools, finest first."""
-        maps = [self.maxpool(self.bn1(self.conv1(x)).relu_())]
-        for stage in (self.layer1, self.layer2, self.layer3, self.layer4):
-            maps.append(stage(maps[-1]))
+        stem = self.maxpool(self.bn1(self.conv1(x)).relu_())
+        first = self.layer1(stem)
+        second = self.layer2(first)
+        third = self.layer3(second)
+        maps = [stem, first, second, third, self.layer4(third)]
         return maps[self.first_tap :]
 
     def forward_head(self, maps: list[Tensor]) -> Tensor:

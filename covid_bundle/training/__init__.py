@@ -10,7 +10,7 @@ from covid_bundle.training.run import RunFolder
 from covid_bundle.training.sampler import EpochSampler
 from covid_bundle.training.schedules import Schedule
 from covid_bundle.training.validation import SliceScores, Validation
-from covid_bundle.training.weights import load_weights, place_network
+from covid_bundle.training.weights import build_network, load_weights, place_network
 
 __all__ = [
     "Augmentation",
@@ -23,6 +23,7 @@ __all__ = [
     "SliceScores",
     "StudyInferer",
     "Validation",
+    "build_network",
     "create_optimizer",
     "load_weights",
     "place_network",

@@ -4,16 +4,12 @@ import math
 from typing import Any
 
 import torch
-from ignite.engine import Engine, Events
 from pydantic import Field, NonNegativeFloat
 from pydantic.dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
 from covid_bundle.training.data import prepare_batch
-
-SIZE_STEP = 32  # the networks halve an image five times
-FULL_SIZE_FROM = 0.8  # of the epochs
 
 
 @dataclass
@@ -23,8 +19,8 @@ class Augmentation:
     Attributes:
         zoom, shift: as parts of the image's side.
         gamma: of the logarithm of the exponent.
-        first_scale: the images' side in the first epoch, as a part of the full one. It grows from there, which makes
-            early epochs cheap. Attach this as a handler for that to happen.
+        sharpness: 1 is from a 3x3 blur to as much sharpening, as between reconstruction kernels.
+        noise: its standard deviation, as a part of the grey range.
     """
 
     flip: bool = False
@@ -32,17 +28,8 @@ class Augmentation:
     zoom: float = Field(0, ge=0, lt=1)
     shift: float = Field(0, ge=0, lt=1)
     gamma: NonNegativeFloat = 0
-    first_scale: float = Field(1, gt=0, le=1)
-
-    def __post_init__(self) -> None:
-        self._scale = 1.0
-
-    def attach(self, trainer: Engine) -> None:
-        trainer.add_event_handler(Events.EPOCH_STARTED, self._grow)
-
-    def _grow(self, trainer: Engine) -> None:
-        progress = min(1, trainer.state.epoch / (FULL_SIZE_FROM * (trainer.state.max_epochs or 1)))
-        self._scale = self.first_scale + (1 - self.first_scale) * progress**3
+    sharpness: NonNegativeFloat = 0
+    noise: NonNegativeFloat = 0
 
     def __call__(
         self, batch: dict[str, Any], device: torch.device | None = None, non_blocking: bool = False
@@ -50,12 +37,14 @@ class Augmentation:
         images, labels = prepare_batch(batch, device, non_blocking)
         if self.flip or self.rotation_degrees or self.zoom or self.shift:
             images = self._warp(images)
-        size = max(2, round(self._scale * images.shape[-1] / SIZE_STEP)) * SIZE_STEP
-        if self._scale < 1 and size < images.shape[-1]:
-            images = functional.interpolate(images, size, mode="bilinear", antialias=True)
         if self.gamma:
-            images = images ** _draw(images, self.gamma).exp().view(-1, 1, 1, 1)
-        return images, labels
+            images = images ** _draw(images, self.gamma).exp()
+        if self.sharpness:
+            detail = images - functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+            images = images + _draw(images, self.sharpness) * detail
+        if self.noise:
+            images = images + _draw(images, self.noise).relu() * torch.randn_like(images)
+        return images.clamp(0, 1), labels
 
     def _warp(self, images: Tensor) -> Tensor:
         angle = _draw(images, math.radians(self.rotation_degrees))
@@ -72,4 +61,4 @@ class Augmentation:
 
 def _draw(images: Tensor, limit: float) -> Tensor:
     """One number for each image, uniform within the limit either way."""
-    return images.new_empty(len(images)).uniform_(-limit, limit)
+    return images.new_empty(len(images), 1, 1, 1).uniform_(-limit, limit)

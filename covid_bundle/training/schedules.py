@@ -16,7 +16,7 @@ PLATEAU_EPOCHS, PLATEAU_FACTOR = 3, 0.5
 
 
 class Schedule:
-    """A trainer's handler. Except on a plateau, the rate follows from the trainer's position, so a run can be extended."""
+    """A trainer's handler. The rate follows from the trainer's position or the loss, so a run can be extended."""
 
     @validate_call
     def __init__(

@@ -1,4 +1,4 @@
-"""Reading weights. Only tensors and plain values are ever unpickled, so a weights file cannot run code."""
+"""A stored model as a torch network. Only tensors and plain values are unpickled, so weights cannot run code."""
 
 import pickle
 from pathlib import Path
@@ -8,6 +8,22 @@ import torch
 from torch import nn
 
 from covid_bundle.errors import ModelError
+from covid_bundle.inference import ModelInfo
+from covid_bundle.networks import SliceClassifier
+
+
+def network_arguments(info: ModelInfo) -> dict[str, Any]:
+    return {
+        "name": info.network,
+        "num_classes": len(info.classes),
+        "image_size": info.preprocessing.image_size,
+        "arguments": info.network_arguments,
+    }
+
+
+def build_network(info: ModelInfo) -> nn.Module:
+    """The model's network, without its weights."""
+    return SliceClassifier(**network_arguments(info))
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

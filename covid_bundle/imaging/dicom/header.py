@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import pydicom
-from pydicom import Dataset, uid
+from pydicom import Dataset, config, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from covid_bundle.errors import StudyError
@@ -122,16 +122,15 @@ def _frames(file: File, dataset: Dataset, stream: IO[bytes]) -> Iterator[Frame]:
         return
     layout = _layout(elements, meta.text("TransferSyntaxUID"), stream)
     fault = None
-    if layout is None and (not sop_class or "Image Storage" in uid.UID(sop_class, 0).name):
+    if layout is None and _should_have_pixels(sop_class, elements):
         fault = f"{file} ends before its pixels: it is cut short."
     elif layout is not None:
         try:
             check_size(file, layout.frames, layout.rows, layout.columns)
         except StudyError as error:
             fault = str(error)
-    if layout is None and tag("SeriesNumber") not in dataset and tag("InstanceNumber") not in dataset:
-        if fault or tag("SeriesInstanceUID") not in dataset:  # too little is left to tell whose it is
-            raise StudyError(f"{file} ends inside its header: it is cut short.")
+    if layout is None and fault and tag("Rows") not in dataset:  # what is left may not tell whose it is
+        raise StudyError(f"{file} ends inside its header: it is cut short.")
     study = StudyTags(*map(elements.text, ("PatientID", "AccessionNumber", "StudyDate", "StudyInstanceUID")))
     for index, own in enumerate([elements] if fault or not layout else _per_frame(dataset, elements, layout.frames)):
         yield Frame(
@@ -155,6 +154,11 @@ def _frames(file: File, dataset: Dataset, stream: IO[bytes]) -> Iterator[Frame]:
             lateral=own.text("ViewPosition") in LATERAL_VIEWS,
             fault=fault,
         )
+
+
+def _should_have_pixels(sop_class: str, elements: Elements) -> bool:
+    """A file that ends before it has named its series counts too: its class may be cut short as well."""
+    return "Image Storage" in uid.UID(sop_class, config.IGNORE).name or not elements.text("Modality")
 
 
 def _series_tags(elements: Elements, sop_class: str) -> SeriesTags:

@@ -4,7 +4,7 @@ import os
 import pickle
 import re
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -60,11 +60,14 @@ class StudyIndex:
 
 
 def _split_doubtful(frames: list[Frame]) -> list[list[Frame]]:
-    """A UUID for a study UID joins folders only while no slice position of a series comes up in two of them."""
+    """A UUID for a study UID joins folders only while no series has a stack of slices in two of them."""
     if is_valid_uid(frames[0].study.uid):
         return [frames]
-    by_folder, folders_of_slice = defaultdict(list), defaultdict(set)
+    counts = Counter((frame.series, frame.file.folder) for frame in frames)
+    stacked = [series for (series, _), count in counts.items() if count > 1]
+    if len(set(stacked)) == len(stacked):
+        return [frames]
+    by_folder = defaultdict(list)
     for frame in frames:
         by_folder[frame.file.folder].append(frame)
-        folders_of_slice[frame.series, frame.position].add(frame.file.folder)
-    return list(by_folder.values()) if any(len(folders) > 1 for folders in folders_of_slice.values()) else [frames]
+    return list(by_folder.values())

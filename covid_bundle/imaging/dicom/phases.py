@@ -1,10 +1,11 @@
 """A series may pass over the same anatomy more than once: as copied files, or as phases. Neither may be stacked."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from covid_bundle.errors import StudyError
 from covid_bundle.imaging.dicom.header import Frame, is_valid_uid
 from covid_bundle.imaging.dicom.pixels import decode, rescale
 from covid_bundle.imaging.dicom.series import SAME_POSITION_MM, Series
+
+STEP_TOLERANCE = 0.25
+MIN_SWEEP_SLICES = 4
+WHOLE_SWEEP = 0.7  # of the series' length
 
 # What may tell the passes of a series apart, in the order that we trust.
 PASS_MARKS: tuple[Callable[[Frame], Hashable], ...] = (
@@ -34,37 +39,32 @@ def _subset(series: Series, indices: list[int]) -> Series:
 
 
 def _without_copies(series: Series) -> Series:
-    """A copy has the same position, and the same pixels or the same trustworthy instance UID."""
+    """A copy has the same position, and the same trustworthy instance UID or the same pixels."""
     if series.slice_count == len(series.frames):
         return series
-    levels = series.levels.tolist()
-    crowd = Counter(levels)
-    levels_of_instance = defaultdict(set)
-    for frame, level in zip(series.frames, levels, strict=True):
-        levels_of_instance[frame.sop_uid, frame.index].add(level)
-    trust_uids = all(is_valid_uid(uid) and len(found) == 1 for (uid, _), found in levels_of_instance.items())
-
-    def by_uid(frame: Frame, level: int) -> Hashable:
-        return (frame.sop_uid, frame.index, frame.acquisition) if trust_uids else id(frame)
-
-    def by_pixels(frame: Frame, level: int) -> Hashable:
-        multi_frame = frame.layout is not None and frame.layout.frames > 1
-        return (level, pixel_digest(frame)) if crowd[level] > 1 and not multi_frame else id(frame)
-
-    kept = list(range(len(levels)))
-    for identity in (by_uid, by_pixels):
-        first = {identity(series.frames[index], levels[index]): index for index in reversed(kept)}
-        kept = sorted(first.values())
-        crowd = Counter(levels[index] for index in kept)
-    return _subset(series, kept)
+    instances = [(frame.sop_uid, frame.index, frame.acquisition) for frame in series.frames]
+    one_place_each = len(set(instances)) == len(set(zip(instances, series.levels, strict=True)))
+    if one_place_each and all(is_valid_uid(frame.sop_uid) for frame in series.frames):
+        series = _first_of_each(series, instances)
+    crowded = np.bincount(series.levels)[series.levels] > 1
+    digests = pixel_digests(list(compress(series.frames, crowded)))
+    return _first_of_each(series, list(zip(series.levels, map(digests.get, series.frames), strict=True)))
 
 
-def pixel_digest(frame: Frame) -> str:
+def _first_of_each(series: Series, identities: Sequence[Hashable]) -> Series:
+    first = {identity: index for index, identity in reversed(list(enumerate(identities)))}
+    return _subset(series, sorted(first.values()))
+
+
+def pixel_digests(frames: Sequence[Frame]) -> dict[Frame, str]:
     """Equal for two frames with the same Hounsfield units. One that cannot be read equals no other."""
-    try:
-        return hashlib.sha256(rescale(next(decode([frame])), frame).tobytes()).hexdigest()
-    except StudyError:
-        return f"{frame.file}#{frame.index}"
+    digests = {frame: f"{frame.file}#{frame.index}" for frame in frames}
+    for _, group in groupby((frame for frame in frames if not frame.fault), lambda frame: frame.file):
+        own = list(group)
+        with suppress(StudyError):
+            for frame, stored in zip(own, decode(own), strict=True):
+                digests[frame] = hashlib.sha256(rescale(stored, frame).tobytes()).hexdigest()
+    return digests
 
 
 def _split_overlapping(series: Series, mark: Callable[[Frame], Hashable]) -> list[Series]:
@@ -88,17 +88,31 @@ def _split_overlapping(series: Series, mark: Callable[[Frame], Hashable]) -> lis
     return [_subset(series, [index for key in keys for index in slabs[key]]) for keys in passes]
 
 
-def _split_by_numbering(series: Series) -> list[Series]:
-    """Split repeated positions if the instance numbers count through one whole pass and then the next."""
-    count = series.slice_count
-    if count == len(series.frames):
-        return [series]
+def _numbered_sweeps(series: Series) -> list[list[int]]:
+    """The frames by instance number, cut wherever the step changes. Empty unless the numbers are all distinct."""
     numbers = [frame.instance_number for frame in series.frames]
-    if count > 1 and None not in numbers and len(set(numbers)) == len(numbers) and len(numbers) % count == 0:
-        runs = np.argsort(np.array(numbers)).reshape(-1, count)
-        steps = np.diff(series.levels[runs])
-        if ((steps == 1).all(1) | (steps == -1).all(1)).all():
-            return [_subset(series, run) for run in runs.tolist()]
+    if None in numbers or len(set(numbers)) < len(numbers):
+        return []
+    sweeps: list[list[int]] = [[]]
+    for index in np.argsort(np.array(numbers)).tolist():
+        if len(sweeps[-1]) > 1:
+            step, next_step = np.diff(series.heights_mm[[*sweeps[-1][-2:], index]])
+            if abs(next_step - step) >= STEP_TOLERANCE * abs(step):
+                sweeps.append([])
+        sweeps[-1].append(index)
+    return sweeps
+
+
+def _split_by_numbering(series: Series) -> list[Series]:
+    """Split where the instance numbers count evenly through the whole range, and then through it again."""
+    sweeps = [_subset(series, sweep) for sweep in _numbered_sweeps(series)]
+    if len(sweeps) > 1 and all(
+        len(sweep.frames) == sweep.slice_count >= MIN_SWEEP_SLICES and sweep.length_mm >= WHOLE_SWEEP * series.length_mm
+        for sweep in sweeps
+    ):
+        return sweeps
+    if series.slice_count == len(series.frames):
+        return [series]
     first, second = np.flatnonzero(series.levels == np.bincount(series.levels).argmax())[:2]
     fault = (
         f"{series.frames[first].file} and {series.frames[second].file} are different images at one position, "

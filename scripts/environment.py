@@ -1,0 +1,29 @@
+"""The virtual environment that the other scripts set up for themselves. It needs nothing but Python."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def python(*arguments: object) -> None:
+    """Run the environment's Python in the project's folder, and stop if it fails."""
+    if status := subprocess.call([PYTHON, *map(str, arguments)], cwd=ROOT):
+        sys.exit(status)
+
+
+def install(extras: str = "") -> None:
+    """Install the project in .venv, unless that has been done since its dependencies last changed."""
+    done = VENV / f"installed{extras}-{hashlib.sha256((ROOT / 'pyproject.toml').read_bytes()).hexdigest()[:12]}"
+    if not PYTHON.exists():
+        venv.create(VENV, with_pip=True)
+    if not done.exists():
+        print("Installing into .venv; with PyTorch that takes some minutes.", flush=True)
+        python("-m", "pip", "install", "--quiet", "--editable", f".[{extras}]" if extras else ".")
+        done.touch()

@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from covid_bundle.cohort.phantom import make_phantom
+from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
+from tests.support import QUICK_TRAINING, ROOT, run_command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"The real data is not at {folder / 'data'}.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data(shared):
+    return shared / "data"
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    """Its pixels are not square, so that swapped axes cannot go unnoticed."""
+    return make_phantom(1, lesion_share=0.3, shape=(32, 96, 120))
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """The folder that ``covid-bundle phantom`` writes."""
+    return write_phantom_cohort(tmp_path_factory.mktemp("phantoms")).parent
+
+
+@pytest.fixture(scope="session")
+def run(phantoms, tmp_path_factory):
+    """A finished run, too short to have learned much."""
+    folder = tmp_path_factory.mktemp("runs") / "quick"
+    outcome = run_command("train", phantoms / "cohort.csv", "--output", folder, "--epochs", 2, *QUICK_TRAINING)
+    assert outcome.exit_code == 0, outcome.stderr
+    return folder

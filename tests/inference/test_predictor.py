@@ -1,0 +1,84 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from covid_bundle import Predictor
+from covid_bundle.errors import ModelError
+from tests.support import save_dicom, save_nifti, save_picture, slices_of
+
+
+@pytest.fixture(scope="module")
+def predictor(run):
+    return Predictor(run)
+
+
+def test_a_result_lists_every_slice_from_feet_to_head(predictor, phantom, tmp_path):
+    result = predictor.predict(save_dicom(slices_of(phantom.study), tmp_path))
+    assert (result.status, result.reason, result.calibrated) == ("ok", None, True)
+    assert sum(result.probabilities.values()) == pytest.approx(1)
+    assert (result.label == "covid") == (result.probabilities["covid"] >= result.threshold)
+    np.testing.assert_allclose([each.z_mm for each in result.slices], phantom.study.z_mm, atol=1e-3)
+    assert [each.probabilities is not None for each in result.slices] == [each.informative for each in result.slices]
+    assert result.lung_mm == pytest.approx(phantom.lungs.any((1, 2)).sum() * 10, abs=20)
+    assert predictor.predict(save_nifti(phantom.study, tmp_path / "a.nii", "SAR")).probabilities == result.probabilities
+
+
+def test_part_of_a_chest_is_scored_and_says_how_much(predictor, phantom, tmp_path):
+    result = predictor.predict(save_dicom(slices_of(phantom.study)[12:18], tmp_path))
+    assert (result.status, result.lung_mm) == ("ok", 60)
+
+
+def test_a_picture_is_scored_only_with_its_modality_and_never_as_calibrated(predictor, tmp_path):
+    picture = save_picture(tmp_path / "a.png", 0)
+    assert "--modality ct" in predictor.predict(picture).reason
+    assert predictor.predict(picture, modality="xray").status == "unsupported"
+    result = predictor.predict(picture, modality="ct")
+    assert (result.status, result.calibrated) == ("ok", False)
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("covid_series", "ok"),
+        *((f"volumes/{name}.nii.gz", "ok") for name in ("covid_ricord", "pneumonia_md", "normal_md", "nodule_lidc")),
+        *((f"volumes/tumour_{name}.nii.gz", "ok") for name in ("a", "b", "thick")),
+        ("volumes/abdomen_no_lung.nii.gz", "no_lung"),
+        ("volumes/skull_phantom.nii.gz", "no_lung"),
+        ("volumes/tumour_a_lungs.nii.gz", "unsupported"),
+        ("dicom_forms/single_chest_slice", "ok"),
+        ("dicom_forms/radiograph_monochrome1.dcm", "unsupported"),
+        ("dicom_forms/enhanced_ct_brain.dcm", "no_lung"),
+        ("dicom_forms/sagittal", "unsupported"),
+        ("dicom_forms/mr", "unsupported"),
+        ("dicom_forms/tilted_head", "no_lung"),
+        ("dicom_forms/scout_and_reports", "no_lung"),
+    ],
+)
+def test_each_real_study_gets_its_status(predictor, data, path, status):
+    result = predictor.predict(data / path)
+    assert result.status == status
+    assert (result.label is None) == (result.probabilities is None) == (result.reason is not None) == (status != "ok")
+
+
+def test_every_study_of_a_disc_is_listed_and_none_scored(predictor, data):
+    assert [result.label for result in predictor.predict_all(data / "dicom_forms/dicomdir")] == [None] * 6
+
+
+def test_a_model_from_a_later_release_names_the_version_that_it_needs(run, tmp_path):
+    metadata = json.loads((run / "bundle/configs/metadata.json").read_text())
+    metadata["covid_bundle"]["format_version"] += 1
+    metadata["required_packages_version"]["covid_bundle"] = "9.0"
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs/metadata.json").write_text(json.dumps(metadata))
+    with pytest.raises(ModelError, match=r"needs covid_bundle 9\.0"):
+        Predictor(tmp_path)
+
+
+def test_a_damaged_network_is_named(run, tmp_path):
+    shutil.copytree(run / "bundle/configs", tmp_path / "configs")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/model.onnx").write_bytes((run / "bundle/models/model.onnx").read_bytes()[:999])
+    with pytest.raises(ModelError, match=r"model\.onnx"):
+        Predictor(tmp_path)

@@ -1,0 +1,76 @@
+"""Ways to make input and to call the product, for all tests."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from PIL import Image
+from typer.testing import CliRunner
+
+from covid_bundle.cli import app
+from covid_bundle.cohort.phantom_cohort import dicom_slices
+
+ROOT = Path(__file__).parent.parent
+QUICK_TRAINING = ("--recipe", "phantom", "--set", "image_size=32", "--set", "slices_per_study=2")
+
+
+def run_command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def run_python(*arguments, cwd=ROOT):
+    return subprocess.run([sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+def json_lines(outcome):
+    return [json.loads(line) for line in outcome.stdout.splitlines()]
+
+
+def read_rows(table):
+    with open(table, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def slices_of(study, patient="P1", **elements):
+    """The study as DICOM data sets, from the head down, with ``elements`` set in each."""
+    datasets = list(dicom_slices(study, patient))
+    for dataset in datasets:
+        dataset.update(elements)
+    return datasets
+
+
+def save_dicom(datasets, folder, prefix="IM"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, dataset in enumerate(datasets):
+        dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
+        dataset.preamble = bytes(128)
+        dataset.save_as(folder / f"{prefix}{number:03d}")
+    return folder
+
+
+def save_nifti(study, path, axes="LPS"):
+    image = nibabel.Nifti1Image(study.hu, np.diag([-1, -1, 1, 1]) @ study.affine)
+    orientations = nibabel.orientations
+    turn = orientations.ornt_transform(nibabel.io_orientation(image.affine), orientations.axcodes2ornt(axes))
+    image.as_reoriented(turn).to_filename(path)
+    return path
+
+
+def save_picture(path, seed, bright=False):
+    """A random picture; a ``bright`` one has a white corner, which a network can learn."""
+    pixels = np.random.default_rng(seed).integers(0, 160, (12, 12), np.uint8)
+    pixels[:4, :4] += np.uint8(95 * bright)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).resize((48, 48), Image.Resampling.BILINEAR).save(path)
+    return path
+
+
+def save_class_folders(root, labels, each=10):
+    for index, label in enumerate(labels):
+        for number in range(each):
+            save_picture(root / label / f"{label}{number}.png", index * 1000 + number, bright=index == len(labels) - 1)
+    return root

@@ -1,0 +1,47 @@
+"""The inference and evaluation configs agree with the command line."""
+
+import json
+
+import monai.bundle
+import numpy as np
+import pytest
+
+from covid_bundle import Predictor
+from covid_bundle.errors import describe_expected
+from covid_bundle.locations import CONFIGS
+from tests.support import json_lines, run_command, save_dicom, slices_of
+
+
+def test_the_inference_config_gives_predictors_results(run, data, tmp_path):
+    config = str(CONFIGS / "inference.json")
+    study = data / "covid_series"
+    monai.bundle.run("inference", config_file=config, dataset_dir=str(study), model=str(run), output_dir=str(tmp_path))
+    (theirs,) = (json.loads(path.read_text()) for path in tmp_path.glob("*.json"))
+    ours = Predictor(run).predict(study).to_dict()
+    assert len(theirs["slices"]) == 133
+    assert theirs["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-3)
+    by_slice = [
+        [each["probabilities"]["covid"] for each in one["slices"] if each["informative"]] for one in (ours, theirs)
+    ]
+    np.testing.assert_allclose(*by_slice, atol=1e-3)
+
+
+def test_an_exported_config_finds_its_own_model_and_goes_on_past_a_bad_study(run, phantom, tmp_path):
+    (save_dicom(slices_of(phantom.study, "A"), tmp_path / "export/a") / "lost.dcm").touch()
+    save_dicom(slices_of(phantom.study, "B")[:2], tmp_path / "export/b")
+    save_dicom(slices_of(phantom.study, "C"), tmp_path / "export/c")
+    paths = {"dataset_dir": str(tmp_path / "export"), "output_dir": str(tmp_path / "results")}
+    with pytest.raises(RuntimeError) as caught:
+        monai.bundle.run(config_file=str(run / "bundle/configs/inference.json"), **paths)
+    assert "1 of the studies could not be read" in describe_expected(caught.value)
+    statuses = [json.loads(path.read_text())["status"] for path in sorted((tmp_path / "results").glob("*.json"))]
+    assert statuses == ["error", "no_lung", "ok"]
+
+
+def test_the_evaluation_config_gives_the_commands_figures(run, phantoms, tmp_path):
+    paths = {"dataset_dir": str(phantoms / "cohort.csv"), "model": str(run), "output_dir": str(tmp_path)}
+    monai.bundle.run("evaluation", config_file=str(CONFIGS / "evaluate.json"), split="val", **paths)
+    theirs = json.loads((tmp_path / "evaluation.json").read_text())
+    (ours,) = json_lines(run_command("evaluate", run, phantoms / "cohort.csv", "--split", "val", "--json"))
+    assert (theirs["n"], theirs["accuracy"], theirs["auc"]) == (6, ours["accuracy"], ours["auc"])
+    assert theirs["by_image"]["overall"]["brier"] == pytest.approx(ours["by_image"]["overall"]["brier"], abs=1e-3)

@@ -1,0 +1,98 @@
+import json
+import shutil
+
+import pytest
+import torch
+
+from covid_bundle import Predictor
+from covid_bundle.inference import load_model
+from covid_bundle.locations import RECIPES
+from covid_bundle.training.checkpoints import Checkpoints
+from tests.support import (
+    QUICK_TRAINING,
+    json_lines,
+    read_rows,
+    run_command,
+    run_python,
+    save_class_folders,
+    save_picture,
+)
+
+
+def train(data, output, *options):
+    return run_command("train", data, "--output", output, *options)
+
+
+def test_a_run_records_how_it_was_made(run, phantoms):
+    config, record = (json.loads((run / name).read_text()) for name in ("config.json", "run.json"))
+    assert (config["epochs"], config["image_size"], config["dataset_dir"]) == (2, 32, str(phantoms / "cohort.csv"))
+    assert (record["seed"], record["versions"]["torch"]) == (0, torch.__version__.split("+")[0])
+    assert [row["split"] for row in read_rows(run / "split.csv")] == [
+        row["split"] for row in read_rows(phantoms / "cohort.csv")
+    ]
+    assert [epoch["epoch"] for epoch in json.loads((run / "metrics.json").read_text())["epochs"]] == [1, 2]
+    assert {path.name for path in (run / "checkpoints").iterdir()} == {"best.pt", "last.pt"}
+    assert any((run / "tensorboard").iterdir())
+
+
+def test_an_earlier_run_is_never_touched(run, phantoms):
+    before = {path: path.stat().st_mtime_ns for path in run.rglob("*")}
+    assert "already exists" in train(phantoms, run, *QUICK_TRAINING).stderr
+    assert "began with seed = 0" in train(phantoms, run, "--resume", "--set", "seed=1").stderr
+    assert {path: path.stat().st_mtime_ns for path in run.rglob("*")} == before
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(run, phantoms, tmp_path, monkeypatch):
+    def save_then_stop(self, trainer, save=Checkpoints._save):
+        save(self, trainer)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "_save", save_then_stop)
+        assert train(phantoms, tmp_path, "--epochs", 2, *QUICK_TRAINING).exit_code != 0
+    assert "has not finished" in run_command("predict", phantoms, "--model", tmp_path).stderr
+    assert train(phantoms, tmp_path, "--resume").exit_code == 0
+    resumed, unbroken = (torch.load(folder / "checkpoints/last.pt")["network"] for folder in (tmp_path, run))
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
+
+
+def test_training_stops_early_when_nothing_improves(tmp_path):
+    data = save_class_folders(tmp_path / "data", ["normal", "covid"])
+    options = ("--recipe", "wcnn4", "--epochs", 40, "--set", "image_size=32", "--set", "patience=1")
+    assert train(data, tmp_path / "run", *options).exit_code == 0
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert len(metrics["epochs"]) == metrics["best"]["epoch"] + 1 < 40
+
+
+@pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+def test_each_recipe_trains_a_folder_in_husts_layout(tmp_path, recipe):
+    data = save_class_folders(tmp_path / "data", ["NiCT", "nCT", "pCT"], each=5)
+    outcome = train(data, tmp_path / "run", "--recipe", recipe, "--epochs", 1, "--set", "image_size=32")
+    assert outcome.exit_code == 0, outcome.stderr
+    info = load_model(tmp_path / "run").info
+    assert (info.classes.names, info.study_decision) == (("NiCT", "nCT", "pCT"), None)
+    (report,) = json_lines(run_command("evaluate", tmp_path / "run", data, "--json"))
+    assert (report["n"], report["seen_in_training"], report["by_patient"]) == (3, 0, None)
+    assert "Patients are unknown" in report["caveats"][0]
+    shutil.rmtree(tmp_path / "run")
+
+
+def test_an_xray_model_reads_radiographs_and_refuses_ct(tmp_path, phantoms, data):
+    pictures = save_class_folders(tmp_path / "data", ["normal", "covid"], each=5)
+    assert (
+        train(pictures, tmp_path / "run", "--recipe", "svrnet", "--epochs", 1, "--set", "image_size=32").exit_code == 0
+    )
+    predictor = Predictor(tmp_path / "run")
+    assert predictor.predict(data / "dicom_forms/radiograph_monochrome1.dcm").status == "ok"
+    assert predictor.predict(pictures / "covid/covid0.png", modality="xray").status == "ok"
+    assert "is a CT, and the model is for radiographs" in predictor.predict(phantoms / "studies/001").reason
+
+
+def test_bad_input_to_the_config_ends_in_one_line(tmp_path):
+    save_picture(tmp_path / "covid/a.png", 0)
+    outcome = run_python(
+        "-m", "monai.bundle", "run", "training", "--config_file", "configs/train.json", "--dataset_dir", tmp_path
+    )
+    assert outcome.returncode == 1
+    assert "Traceback" not in outcome.stdout + outcome.stderr
+    assert "only one class, 'covid'" in outcome.stderr.splitlines()[-1]
