@@ -9,4 +9,4 @@ T = TypeVar("T")
 
 
 def track(items: Iterable[T], description: str, unit: str, total: int | None = None) -> Iterable[T]:
-    return tqdm(items, desc=description, unit=f" {unit}", total=total, leave=False, disable=None, delay=0.5)  # type: ignore[no-any-return]
+    return tqdm(items, desc=description, unit=f" {unit}", total=total, leave=False, disable=None, delay=0.5)

@@ -42,7 +42,7 @@ class PreparedCase:
 
     def images(self) -> NDArray[np.uint8]:
         """(slices, size, size), mapped from disk."""
-        return np.load(self.file, mmap_mode="r")  # type: ignore[no-any-return]
+        return np.load(self.file, mmap_mode="r")
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class Exclusion:
     reason: str
 
 
-def cache_folder(chosen: Path | None = None) -> Path:
+def cache_folder(chosen: str | Path | None = None) -> Path:
     folder = Path(chosen or platformdirs.user_cache_path("covid_bundle"))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds patients' images
     return folder
 
 
 def prepare_cases(
-    cases: Sequence[Case], settings: Preprocessing, cache_dir: Path | None = None
+    cases: Sequence[Case], settings: Preprocessing, cache_dir: str | Path | None = None
 ) -> tuple[list[PreparedCase], list[Exclusion]]:
     """Prepare what is not yet cached. A case that cannot be prepared is left out, and the others go on."""
     folder = cache_folder(cache_dir)

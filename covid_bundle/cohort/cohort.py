@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ConfigDict, InstanceOf, validate_call
-
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, cache_folder, prepare_cases
 from covid_bundle.cohort.leaks import shared_patient_count, split_caveats
@@ -34,18 +32,17 @@ class Cohort:
         return split_caveats([each.case for each in self.cases])
 
 
-@validate_call(config=ConfigDict(coerce_numbers_to_str=True))
 def load_cohort(
     *,
-    dataset_dir: Path | None,
-    preprocessing: InstanceOf[Preprocessing],
+    dataset_dir: str | Path | None,
+    preprocessing: Preprocessing,
     seed: int = 0,
     positive_class: str | None = None,
     allow_shared_patients: bool = False,
-    cache_dir: Path | None = None,
+    cache_dir: str | Path | None = None,
 ) -> Cohort:
     """Read and prepare ``dataset_dir``, or phantoms without one, and make whatever part of the split it lacks."""
-    data = dataset_dir or _default_phantoms(cache_dir)
+    data = Path(dataset_dir) if dataset_dir else _default_phantoms(cache_dir)
     cases = read_cases(data)
     _require_classes(data, "training", [case for case in cases if case.split in ("train", None)])
     classes = Classes.of((case.label for case in cases), positive_class)
@@ -63,8 +60,8 @@ def load_cohort(
         excluded += copies
     report_exclusions(excluded)
     cohort = Cohort(tuple(prepared), classes, preprocessing, tuple(excluded))
-    for split, name in (("train", "training"), ("val", "validation")):
-        _require_classes(data, name, [each.case for each in cohort.part(split)])  # type: ignore[arg-type]
+    _require_classes(data, "training", [each.case for each in cohort.part("train")])
+    _require_classes(data, "validation", [each.case for each in cohort.part("val")])
     if untrained := set(classes.names) - {each.case.label for each in cohort.part("train")}:
         raise CohortError(f"{data} has no training case with the label {min(untrained)!r}.")
     return cohort
@@ -77,7 +74,7 @@ def report_exclusions(excluded: Sequence[Exclusion]) -> None:
         logger.warning("Left out %d cases in all.", len(excluded))
 
 
-def _default_phantoms(cache_dir: Path | None) -> Path:
+def _default_phantoms(cache_dir: str | Path | None) -> Path:
     from covid_bundle import __version__
     from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
 
@@ -99,7 +96,9 @@ def _complete_split(prepared: list[PreparedCase], seed: int) -> list[PreparedCas
     given = {each.case.split for each in prepared}
     if "val" in given:
         return prepared
-    shares = SHARES if given == {None} else {split: SHARES[split] for split in SHARES if split != "test"}
+    shares = SHARES.copy()
+    if given != {None}:
+        del shares["test"]
     free = [each for each in prepared if each.case.split != "test"]
     splits = assign_splits([each.case.label for each in free], inseparable_groups(free), seed, shares)
     placed = [replace(each, case=replace(each.case, split=split)) for each, split in zip(free, splits, strict=True)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
@@ -57,35 +58,33 @@ def dicom_slices(study: Study, patient: str, day: date = FIRST_SCAN) -> Iterator
         dataset = Dataset()
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        dataset.update(
-            dict.fromkeys(EMPTY_ELEMENTS)
-            | {
-                "SOPClassUID": uid.CTImageStorage,
-                "SOPInstanceUID": uid.generate_uid(entropy_srcs=[series_uid, str(number)]),
-                "StudyInstanceUID": study_uid,
-                "SeriesInstanceUID": series_uid,
-                "FrameOfReferenceUID": frame_uid,
-                "PatientName": f"Phantom^{patient}",
-                "PatientID": patient,
-                "AccessionNumber": f"A{patient}",
-                "StudyDate": f"{day:%Y%m%d}",
-                "StudyTime": "120000",
-                "Modality": "CT",
-                "Manufacturer": MANUFACTURER,
-                "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
-                "BodyPartExamined": "CHEST",
-                "PatientPosition": "HFS",
-                "SeriesNumber": 1,
-                "AcquisitionNumber": 1,
-                "InstanceNumber": number,
-                "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
-                "ImagePositionPatient": [format_number_as_ds(mm) for mm in study.affine[:3] @ [index, 0, 0, 1]],
-                "PixelSpacing": [format_number_as_ds(mm) for mm in study.spacing[1:]],
-                "SliceThickness": format_number_as_ds(study.spacing[0]),
-                "RescaleSlope": 1,
-                "RescaleIntercept": AIR_HU,
-            }
-        )
+        elements: dict[Any, Any] = dict.fromkeys(EMPTY_ELEMENTS) | {
+            "SOPClassUID": uid.CTImageStorage,
+            "SOPInstanceUID": uid.generate_uid(entropy_srcs=[series_uid, str(number)]),
+            "StudyInstanceUID": study_uid,
+            "SeriesInstanceUID": series_uid,
+            "FrameOfReferenceUID": frame_uid,
+            "PatientName": f"Phantom^{patient}",
+            "PatientID": patient,
+            "AccessionNumber": f"A{patient}",
+            "StudyDate": f"{day:%Y%m%d}",
+            "StudyTime": "120000",
+            "Modality": "CT",
+            "Manufacturer": MANUFACTURER,
+            "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+            "BodyPartExamined": "CHEST",
+            "PatientPosition": "HFS",
+            "SeriesNumber": 1,
+            "AcquisitionNumber": 1,
+            "InstanceNumber": number,
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "ImagePositionPatient": [format_number_as_ds(mm) for mm in study.affine[:3] @ [index, 0, 0, 1]],
+            "PixelSpacing": [format_number_as_ds(mm) for mm in study.spacing[1:]],
+            "SliceThickness": format_number_as_ds(study.spacing[0]),
+            "RescaleSlope": 1,
+            "RescaleIntercept": AIR_HU,
+        }
+        dataset.update(elements)
         dataset.set_pixel_data(
             (study.hu[index] - AIR_HU).astype(np.uint16), "MONOCHROME2", 12, generate_instance_uid=False
         )

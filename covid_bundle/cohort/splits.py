@@ -46,11 +46,13 @@ def inseparable_groups(cases: Sequence[PreparedCase]) -> list[int]:
 def _alike_pairs(cases: Sequence[PreparedCase]) -> Iterable[tuple[int, int]]:
     flat = np.flatnonzero([each.slice_count == 1 for each in cases])
     thumbnails = np.zeros((len(flat), THUMBNAIL_SIZE**2), np.float32)
-    for row, index in enumerate(flat):
+    for row, index in enumerate(flat.tolist()):
         thumbnail = resize(cases[index].images()[0], THUMBNAIL_SIZE).ravel()
         centred = thumbnail - thumbnail.mean()
         thumbnails[row] = centred / (np.linalg.norm(centred) or 1)
-    needed = np.array([DUPLICATE_LIKENESS if cases[index].case.patient else NEIGHBOUR_LIKENESS for index in flat])
+    needed = np.array(
+        [DUPLICATE_LIKENESS if cases[index].case.patient else NEIGHBOUR_LIKENESS for index in flat.tolist()]
+    )
     for start in range(0, len(flat), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
         rows, columns = np.nonzero(thumbnails[block] @ thumbnails.T >= needed[block, None])

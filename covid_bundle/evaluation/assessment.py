@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.cohort.sheet import column_key
 from covid_bundle.cohort.splits import patient_key
 from covid_bundle.errors import CohortError, SettingError
@@ -86,11 +87,7 @@ class Assessment:
         positive = self.info.classes.index(self.info.classes.positive)
         calibrated = [decision.calibrate(each.probabilities) for each, decision in zip(scored, decisions, strict=True)]
         given = [decision.choose(each, positive) for each, decision in zip(calibrated, decisions, strict=True)]
-        # A case without a patient counts as one of its own.
-        owners = [
-            f"id {patient_key(id)}" if (id := each.first.case.patient) else each.first.fingerprint for each in scored
-        ]
-        patients = np.unique(owners, return_inverse=True)[1]
+        patients = np.unique([_owner(each.first) for each in scored], return_inverse=True)[1]
         return Predictions(np.array([each.truth for each in scored]), np.array(given), np.array(calibrated), patients)
 
     def _columns(self) -> list[str]:
@@ -108,3 +105,8 @@ class Assessment:
         if len(distinct) > MAX_GROUPS:
             raise SettingError(f"The column {column} has {len(distinct)} values; we group by at most {MAX_GROUPS}.")
         return {value: summarize(self.by_image[values == value], self.info.classes) for value in distinct}
+
+
+def _owner(each: PreparedCase) -> str:
+    """What the bootstrap draws as one: a patient or, without one, an image and its copies."""
+    return f"patient {patient_key(each.case.patient)}" if each.case.patient else each.fingerprint

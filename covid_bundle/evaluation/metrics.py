@@ -88,7 +88,7 @@ def _auc(is_positive: NDArray[np.bool_], scores: Values, weights: Values) -> Val
     positives = np.add.reduceat((weights * is_positive)[:, order], starts, 1)
     negatives = np.add.reduceat((weights * ~is_positive)[:, order], starts, 1)
     outranked = negatives.cumsum(1) - negatives / 2
-    return (positives * outranked).sum(1) / (positives.sum(1) * negatives.sum(1))  # type: ignore[no-any-return]
+    return (positives * outranked).sum(1) / (positives.sum(1) * negatives.sum(1))
 
 
 def _calibration_error(predictions: Predictions, weights: Values) -> Values:
@@ -97,4 +97,4 @@ def _calibration_error(predictions: Predictions, weights: Values) -> Values:
     surplus = confidence - (predictions.probabilities.argmax(1) == predictions.truth)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     by_bin = weights @ (surplus[:, None] * (bins[:, None] == np.arange(CALIBRATION_BINS)))
-    return np.abs(by_bin).sum(1) / weights.sum(1)  # type: ignore[no-any-return]
+    return np.abs(by_bin).sum(1) / weights.sum(1)

@@ -32,7 +32,7 @@ class Subset:
 
 
 def load_subset(
-    model: Model, data: str | os.PathLike[str] | None, split: str = "test", cache_dir: Path | None = None
+    model: Model, data: str | os.PathLike[str] | None, split: str = "test", cache_dir: str | Path | None = None
 ) -> Subset:
     """Data without a split is used whole, unless the model's run split it."""
     if data is None:
@@ -40,7 +40,7 @@ def load_subset(
     if split.lower() not in (*SPLIT_NAMES, EVERYTHING):
         raise SettingError(f"The split must be train, val, test or all, not {split!r}.")
     split = SPLIT_NAMES.get(split.lower(), EVERYTHING)
-    cases = read_cases(Path(data))
+    cases = read_cases(Path(str(data)))
     run_cases = read_cases(model.run / SPLIT_OF_RUN, check_images=False) if model.run else []
     if split != EVERYTHING and not any(case.split == split for case in cases):
         cases = _with_split_of_run(cases, run_cases)

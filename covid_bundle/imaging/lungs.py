@@ -40,16 +40,16 @@ class Lungs:
     @property
     def in_slice(self) -> Mask:
         """Whether each slice of the study shows aerated lung."""
-        return self.coarse.any((1, 2))[self.cells[0]]  # type: ignore[no-any-return, index]
+        return np.any(self.coarse, axis=(1, 2))[self.cells[0]]
 
     @property
     def footprint(self) -> Mask:
         """(rows, columns): where any slice shows lung."""
-        return self.coarse.any(0)[np.ix_(*self.cells[1:])]  # type: ignore[no-any-return, index]
+        return np.any(self.coarse, axis=0)[np.ix_(*self.cells[1:])]
 
     def mask(self) -> Mask:
         """The lungs on the study's grid, with the vessels and lesions that they enclose."""
-        return ndimage.binary_fill_holes(self.coarse, _CROSS)[np.ix_(*self.cells)]  # type: ignore[no-any-return]
+        return ndimage.binary_fill_holes(self.coarse, _CROSS)[np.ix_(*self.cells)]
 
 
 def find_lungs(hu: NDArray[Any], spacing_mm: tuple[float, ...]) -> Lungs:
@@ -73,9 +73,10 @@ def _shrink(hu: NDArray[Any], steps: list[int]) -> NDArray[np.float32]:
     slices, rows, columns = (size // step * step for size, step in zip(hu.shape, steps, strict=True))
     sampled = hu[steps[0] // 2 : slices : steps[0], :rows, :columns]
     row_offsets, column_offsets = (np.unique(np.arange(1, 6, 2) * step // 6) for step in steps[1:])
-    by_row = sum(sampled[:, offset :: steps[1]].astype(np.float32) for offset in row_offsets)
-    total = sum(by_row[:, :, offset :: steps[2]] for offset in column_offsets)  # type: ignore[index]
-    return total / (len(row_offsets) * len(column_offsets))  # type: ignore[no-any-return]
+    by_row: NDArray[np.float32] = np.stack([sampled[:, offset :: steps[1]] for offset in row_offsets]).mean(
+        0, np.float32
+    )
+    return np.mean([by_row[:, :, offset :: steps[2]] for offset in column_offsets], 0)
 
 
 def _segment(hu: NDArray[np.float32], row_mm: float, column_mm: float) -> Mask:
@@ -115,7 +116,7 @@ def _room_air(gas: Mask) -> Mask:
     outside = np.zeros(count + 1, bool)
     outside[regions[:, [0, -1]]] = outside[regions[:, :, [0, -1]]] = True
     outside[0] = False
-    return ndimage.binary_dilation(outside[regions], _SQUARE)  # type: ignore[no-any-return]
+    return ndimage.binary_dilation(outside[regions], _SQUARE)
 
 
 def _enclosing_sides(body: Mask) -> NDArray[np.uint8]:

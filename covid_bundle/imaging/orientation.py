@@ -45,4 +45,4 @@ def reorient(voxels: NDArray[Any], affine: NDArray[np.float64]) -> tuple[NDArray
 
 def slice_positions_mm(affine: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """The z of each slice's first voxel, for an affine in our orientation."""
-    return affine[2, 3] + affine[2, 0] * np.arange(count)  # type: ignore[no-any-return]
+    return affine[2, 3] + affine[2, 0] * np.arange(count)

@@ -34,4 +34,4 @@ def read_picture(file: File) -> Study:
 def stretch_to_grey(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Map the lowest value to 0 and the highest to 255."""
     values = np.nan_to_num(values.astype(np.float32))
-    return np.rint((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)  # type: ignore[no-any-return]
+    return np.rint((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)

@@ -84,7 +84,7 @@ def _check_modality(source: str, study: Study, wanted: Modality, picture_modalit
     if shown != wanted:
         what = "a CT" if shown == "ct" else "a radiograph"
         raise UnsupportedStudyError(f"{source} is {what}, and the model is for {MODALITY_NAMES[wanted]}.")
-    if study.kind == "ct" and study.hu.min() > DARKEST_HU and study.series_uid is None:
+    if study.kind == "ct" and study.series_uid is None and study.hu.min() > DARKEST_HU:
         raise UnsupportedStudyError(f"{source} is not a CT in Hounsfield units: its lowest value is {study.hu.min()}.")
     if study.kind != "ct" and not np.ptp(study.hu):
         raise UnsupportedStudyError(f"{source} is blank.")

@@ -45,4 +45,4 @@ def to_hu(values: NDArray[np.generic]) -> NDArray[np.int16]:
         values = np.rint(np.nan_to_num(values, nan=AIR_HU))
     elif values.dtype != np.int16:
         values = values.astype(np.int32, copy=False)
-    return np.clip(values, AIR_HU, np.iinfo(np.int16).max).astype(np.int16, copy=False)  # type: ignore[no-any-return]
+    return np.clip(values, AIR_HU, np.iinfo(np.int16).max).astype(np.int16, copy=False)

@@ -33,7 +33,7 @@ def read_volume(file: File) -> Study:
                 voxels, affine = read(str(copy), file)
         else:
             voxels, affine = read(file.location, file)
-    except (*READ_ERRORS, ValueError) as error:
+    except (*READ_ERRORS, ValueError, LookupError) as error:
         raise unreadable(file, error) from error
     if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
         raise StudyError(f"{file} has no valid voxel size and orientation.")

@@ -30,7 +30,7 @@ class Window:
         """Map the window to [0, 1], and clip."""
         grey = np.subtract(hu, self.level - self.width / 2, dtype=np.float32)
         grey /= self.width
-        return np.clip(grey, 0, 1, out=grey)  # type: ignore[no-any-return]
+        return np.clip(grey, 0, 1, out=grey)
 
 
 PRESETS = {

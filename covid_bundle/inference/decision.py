@@ -12,7 +12,7 @@ SMALLEST_PROBABILITY = 1e-7  # float32 resolves nothing finer beside 1
 
 def softmax(logits: NDArray[np.floating]) -> Probabilities:
     weights = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
-    return weights / weights.sum(-1, keepdims=True)  # type: ignore[no-any-return]
+    return weights / weights.sum(-1, keepdims=True)
 
 
 @dataclass(frozen=True)

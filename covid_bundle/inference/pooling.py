@@ -27,7 +27,7 @@ class Pooling:
         """False for the slices that the network calls NiCT."""
         if self.classes.uninformative is None:
             return np.ones(len(slices), bool)
-        return slices.argmax(1) != self.classes.index(self.classes.uninformative)  # type: ignore[no-any-return]
+        return slices.argmax(1) != self.classes.index(self.classes.uninformative)
 
     def key_slices(self, slices: Probabilities) -> NDArray[np.intp]:
         """The indices of the slices that decide the study, the most abnormal first."""
@@ -50,4 +50,4 @@ class Pooling:
         if self.classes.uninformative is None:
             return slices
         findings = slices * [name != self.classes.uninformative for name in self.classes.names]
-        return findings / findings.sum(1, keepdims=True)  # type: ignore[no-any-return]
+        return findings / findings.sum(1, keepdims=True)

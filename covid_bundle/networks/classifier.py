@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from pydantic import validate_call
 from torch import Tensor, nn
 
 from covid_bundle.networks.registry import accepts, create_network
@@ -19,7 +18,6 @@ class SliceClassifier(nn.Module):
     brightness and contrast cannot give its label away. ``pretrained`` applies to networks that have ImageNet weights.
     """
 
-    @validate_call
     def __init__(
         self,
         *,

@@ -48,8 +48,8 @@ class SEResBlock(nn.Module):
                 attention.excite.weight.zero_()
                 attention.excite.bias.zero_()
                 gain = 0.5 + attention.offset
-                norm.weight /= gain
-                norm.bias /= gain
+                norm.weight.div_(gain)
+                norm.bias.div_(gain)
 
 
 class CovidResNet(nn.Module):

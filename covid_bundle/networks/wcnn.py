@@ -1,6 +1,7 @@
 """WCNN4: a small convolutional network that pools with the Haar wavelet."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Literal
 
 from torch import Tensor, nn
@@ -43,7 +44,11 @@ class HaarAllBands(nn.Module):
         return approximation + horizontal.abs() + vertical.abs() + diagonal.abs()
 
 
-POOLINGS = {"approximation": HaarApproximation, "all_bands": HaarAllBands, "max": lambda: nn.MaxPool2d(2)}
+POOLINGS: dict[str, Callable[[], nn.Module]] = {
+    "approximation": HaarApproximation,
+    "all_bands": HaarAllBands,
+    "max": lambda: nn.MaxPool2d(2),
+}
 
 
 class WCNN4(nn.Module):

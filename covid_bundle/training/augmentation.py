@@ -1,18 +1,17 @@
 """Augmentation of whole batches, on the device that trains."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeFloat
-from pydantic.dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
 from covid_bundle.training.data import prepare_batch
 
 
-@dataclass
+@dataclass(frozen=True)
 class Augmentation:
     """A trainer's ``prepare_batch``. Each setting is the largest change either way.
 
@@ -24,12 +23,12 @@ class Augmentation:
     """
 
     flip: bool = False
-    rotation_degrees: NonNegativeFloat = 0
-    zoom: float = Field(0, ge=0, lt=1)
-    shift: float = Field(0, ge=0, lt=1)
-    gamma: NonNegativeFloat = 0
-    sharpness: NonNegativeFloat = 0
-    noise: NonNegativeFloat = 0
+    rotation_degrees: float = 0
+    zoom: float = 0
+    shift: float = 0
+    gamma: float = 0
+    sharpness: float = 0
+    noise: float = 0
 
     def __call__(
         self, batch: dict[str, Any], device: torch.device | None = None, non_blocking: bool = False

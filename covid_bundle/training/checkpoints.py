@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
-from pydantic import InstanceOf, PositiveInt, validate_call
 
 from covid_bundle.errors import SettingError
 from covid_bundle.output import atomic
@@ -23,14 +22,13 @@ FORMAT_VERSION = 1
 class Checkpoints:
     """A trainer's handler. Attach it last, so that it saves an epoch that is wholly done."""
 
-    @validate_call
     def __init__(
         self,
         *,
-        run: InstanceOf[RunFolder],
-        history: InstanceOf[History],
-        schedule: InstanceOf[Schedule],
-        patience: PositiveInt | None,
+        run: RunFolder,
+        history: History,
+        schedule: Schedule,
+        patience: int | None,
     ) -> None:
         self.run = run
         self.history = history

@@ -1,11 +1,10 @@
 """A cohort's slices as batches."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import InstanceOf, NonNegativeInt, PositiveInt, validate_call
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
@@ -30,10 +29,10 @@ class SliceDataset(Dataset[dict[str, Any]]):
         return {"image": torch.from_numpy(np.array(image))[None], "label": self.labels[case]}
 
 
-@validate_call
 def training_loader(
-    *, dataset: InstanceOf[SliceDataset], sampler: InstanceOf[Sampler], batch_size: PositiveInt, workers: NonNegativeInt
+    *, dataset: SliceDataset, sampler: Sampler[int], batch_size: int, workers: int
 ) -> DataLoader[dict[str, Any]]:
+    assert isinstance(sampler, Sized)
     # A short last batch would disturb batch norm.
     return DataLoader(dataset, batch_size, sampler=sampler, num_workers=workers, drop_last=len(sampler) > batch_size)
 

@@ -3,19 +3,19 @@
 from typing import Any, Literal
 
 import torch
-from pydantic import InstanceOf, NonNegativeFloat, PositiveFloat, validate_call
 from torch import nn, optim
 
+OptimizerName = Literal["sgd", "adam", "adamw", "nadam", "radam"]
 
-@validate_call
+
 def create_optimizer(
     *,
-    network: InstanceOf[nn.Module],
-    optimizer_name: Literal["sgd", "adam", "adamw", "nadam", "radam"],
-    learning_rate: PositiveFloat,
-    weight_decay: NonNegativeFloat = 0,
-    momentum: NonNegativeFloat = 0.9,
-    epsilon: PositiveFloat = 1e-8,
+    network: nn.Module,
+    optimizer_name: OptimizerName,
+    learning_rate: float,
+    weight_decay: float = 0,
+    momentum: float = 0.9,
+    epsilon: float = 1e-8,
     gradient_centralization: bool = False,
 ) -> optim.Optimizer:
     """For the Adam family, ``momentum`` is the first beta."""

@@ -7,8 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pydantic import validate_call
-
 from covid_bundle import __version__
 from covid_bundle.cohort.cohort import Cohort
 from covid_bundle.cohort.table import SPLIT_OF_RUN
@@ -32,17 +30,16 @@ LIBRARIES = (
     "onnxruntime",
 )
 # Settings that may differ when a run is resumed, since they change nothing that it has learned.
-FREE_ON_RESUME = ("epochs", "patience", "target_sensitivity", "workers")
+FREE_ON_RESUME = ("epochs", "patience", "target_sensitivity")
 
 
 class RunFolder:
     """Nothing is written until ``start``."""
 
-    @validate_call
-    def __init__(self, *, output_dir: Path | None = None, resume: bool = False) -> None:
+    def __init__(self, *, output_dir: str | Path | None = None, resume: bool = False) -> None:
         if resume and output_dir is None:
             raise SettingError("To resume, name the run as the output.")
-        self.path = output_dir or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
+        self.path = Path(output_dir or time.strftime("runs/%Y%m%d-%H%M%S"))
         self.resumed = resume and (self.path / "run.json").exists()
         if self.path.resolve().is_relative_to(BUNDLE_ROOT / "models"):
             raise SettingError(f"{self.path} is the place of the shipped model; choose another output.")

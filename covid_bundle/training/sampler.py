@@ -9,7 +9,6 @@ from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
 from monai.networks import eval_mode
 from numpy.typing import NDArray
-from pydantic import InstanceOf, NonNegativeInt, PositiveInt, validate_call
 from torch.utils.data import Sampler
 
 from covid_bundle.inference.pooling import Pooling
@@ -31,15 +30,14 @@ class EpochSampler(Sampler[int]):
     epoch follows from the seed and the epoch's number, so a resumed run repeats an unbroken one.
     """
 
-    @validate_call
     def __init__(
         self,
         *,
-        dataset: InstanceOf[SliceDataset],
-        pooling: InstanceOf[Pooling],
-        seed: NonNegativeInt = 0,
+        dataset: SliceDataset,
+        pooling: Pooling,
+        seed: int = 0,
         weighted: bool = False,
-        slices_per_study: PositiveInt = 16,
+        slices_per_study: int = 16,
     ) -> None:
         self.dataset = dataset
         self.pooling = pooling

@@ -4,11 +4,12 @@ import math
 from typing import Any, Literal
 
 from ignite.engine import Engine, Events
-from pydantic import InstanceOf, validate_call
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from covid_bundle.training.validation import Validation
+
+ScheduleName = Literal["one_cycle", "step", "plateau", "constant"]
 
 WARM_UP = 0.15  # of a one-cycle run
 STEP_EPOCHS, STEP_FACTOR = 10, 0.9  # COVID-ResNet's
@@ -18,13 +19,12 @@ PLATEAU_EPOCHS, PLATEAU_FACTOR = 3, 0.5
 class Schedule:
     """A trainer's handler. The rate follows from the trainer's position or the loss, so a run can be extended."""
 
-    @validate_call
     def __init__(
         self,
         *,
-        schedule: Literal["one_cycle", "step", "plateau", "constant"],
-        optimizer: InstanceOf[Optimizer],
-        validation: InstanceOf[Validation],
+        schedule: ScheduleName,
+        optimizer: Optimizer,
+        validation: Validation,
     ) -> None:
         self.name = schedule
         self.optimizer = optimizer

@@ -44,4 +44,4 @@ def load_weights(network: nn.Module, path: Path) -> nn.Module:
 
 def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:
     """Move to the device, in the memory layout in which convolutions are fastest."""
-    return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,5 +1,6 @@
 """Cropping to the lungs."""
 
+import numpy as np
 from monai.config import KeysCollection, NdarrayOrTensor
 from monai.data import MetaTensor
 from monai.transforms import Transform
@@ -20,7 +21,9 @@ class CropToLungs(Transform):
 
     def __call__(self, image: NdarrayOrTensor, lungs: NdarrayOrTensor | None = None) -> MetaTensor:
         volume, mask = volume_and_lungs(image, lungs)
-        return volume.crop((slice(None), *lung_box(mask.any(0), volume.spacing[1:], self.margin_mm))).to_tensor()
+        return volume.crop(
+            (slice(None), *lung_box(np.any(mask, axis=0), volume.spacing[1:], self.margin_mm))
+        ).to_tensor()
 
 
 class CropToLungsd(CutByLungs):

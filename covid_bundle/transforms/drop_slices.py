@@ -18,7 +18,7 @@ class DropNonInformativeSlices(Transform):
 
     def __call__(self, image: NdarrayOrTensor, lungs: NdarrayOrTensor | None = None) -> MetaTensor:
         volume, mask = volume_and_lungs(image, lungs)
-        kept = np.flatnonzero(informative_slices(mask.any((1, 2))))
+        kept = np.flatnonzero(informative_slices(np.any(mask, axis=(1, 2))))
         return volume.crop((slice(kept[0], kept[-1] + 1), slice(None), slice(None))).to_tensor()
 
 

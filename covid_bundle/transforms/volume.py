@@ -1,6 +1,6 @@
 """Between MONAI's tensors, which lie any way round, and the orientation that ``imaging`` works in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,7 @@ class Volume:
     def crop(self, box: tuple[slice, slice, slice]) -> "Volume":
         affine = self.affine.copy()
         affine[:, 3] = affine @ [*(span.start or 0 for span in box), 1]
-        kept = {"slice_index": self.slice_index[box[0]], "z_mm": self.z_mm[box[0]]}
-        return replace(self, voxels=self.voxels[box], affine=affine, **kept)
+        return Volume(self.voxels[box], affine, self.slice_index[box[0]], self.z_mm[box[0]], self.turn, self.original)
 
     def to_tensor(self) -> MetaTensor:
         """(1, slices, rows, columns)."""

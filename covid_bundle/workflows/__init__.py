@@ -3,6 +3,7 @@
 from covid_bundle.workflows.context import bundle_root, default_device, report_errors_in_one_line
 from covid_bundle.workflows.evaluation import evaluate
 from covid_bundle.workflows.inference import ConcludeStudyd, PrepareStudyd, ResultWriter, find_studies
+from covid_bundle.workflows.settings import check_settings
 from covid_bundle.workflows.training import train
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "PrepareStudyd",
     "ResultWriter",
     "bundle_root",
+    "check_settings",
     "default_device",
     "evaluate",
     "find_studies",

@@ -4,7 +4,7 @@ import inspect
 import sys
 from pathlib import Path
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from monai.bundle import ConfigParser, ConfigWorkflow
@@ -24,11 +24,11 @@ def bundle_root() -> str:
     return str(Path(workflow.config_root_path).resolve().parent) if workflow else "."
 
 
-def running_config() -> dict[str, Any]:
+def running_parser() -> ConfigParser:
     """The config that is running, with its overlays and overrides merged."""
     parser = _caller(ConfigParser)
     assert parser is not None, "only a config may call this"
-    return {key: value for key, value in parser.get().items() if key != parser.meta_key}
+    return parser
 
 
 def _caller(kind: type[T]) -> T | None:

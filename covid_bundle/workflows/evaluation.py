@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 
 from monai.engines import SupervisedEvaluator
-from pydantic import InstanceOf, validate_call
 
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.subset import Subset
@@ -15,22 +14,21 @@ from covid_bundle.training import SliceScores
 logger = logging.getLogger(__name__)
 
 
-@validate_call
 def evaluate(
     *,
-    info: InstanceOf[ModelInfo],
-    subset: InstanceOf[Subset],
-    evaluator: InstanceOf[SupervisedEvaluator],
-    scores: InstanceOf[SliceScores],
+    info: ModelInfo,
+    subset: Subset,
+    evaluator: SupervisedEvaluator,
+    scores: SliceScores,
     by: str | list[str],
-    output_dir: Path | None,
+    output_dir: str | Path | None,
 ) -> Path:
     """Returns the report's page."""
     from covid_bundle.reports.evaluation import write_evaluation  # here, since only this workflow needs Matplotlib
 
     evaluator.run()
     assessment = Assessment(info, subset, scores.probabilities(), [by] if isinstance(by, str) else by)
-    page = write_evaluation(assessment, output_dir or Path("evaluation", f"{info.id}-{subset.split}"))
+    page = write_evaluation(assessment, Path(str(output_dir or f"evaluation/{info.id}-{subset.split}")))
     for metric, estimate in assessment.report["by_image"]["overall"].items():
         logger.info("%s: %s", METRIC_NAMES[metric], format_estimate(estimate))
     for caveat in assessment.report["caveats"]:

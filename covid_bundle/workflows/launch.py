@@ -11,7 +11,7 @@ from monai.bundle import ConfigWorkflow
 from covid_bundle.errors import SettingError, first_line
 from covid_bundle.locations import CONFIGS, RECIPES
 from covid_bundle.training.run import CONFIG
-from covid_bundle.workflows.settings import default_settings
+from covid_bundle.workflows.settings import Settings
 
 
 def launch_training(
@@ -23,7 +23,7 @@ def launch_training(
     settings: dict[str, Any] | None = None,
 ) -> None:
     """A resumed run keeps its own settings, so they need not be given again."""
-    known = default_settings()
+    known = list(Settings.model_fields)
     overrides = (_read_recipe(recipe) if recipe else {}) | (settings or {})
     if unknown := [name for name in settings or () if name not in known]:
         raise SettingError(f"There is no setting {unknown[0]!r}; choose from {', '.join(known)}.")

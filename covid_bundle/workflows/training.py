@@ -3,13 +3,12 @@
 import hashlib
 import json
 import logging
-import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from monai.engines import SupervisedEvaluator, SupervisedTrainer
-from pydantic import Field, InstanceOf, validate_call
+from torch import nn
 
 from covid_bundle.cohort.cohort import Cohort
 from covid_bundle.cohort.phantom_cohort import MANUFACTURER
@@ -17,49 +16,35 @@ from covid_bundle.cohort.splits import SHARES
 from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.calibration import fit_decisions
 from covid_bundle.export import write_bundle
-from covid_bundle.inference.model import WEIGHTS, ModelInfo, load_model
-from covid_bundle.training import Checkpoints, RunFolder, load_weights
-from covid_bundle.training.weights import read_checkpoint
-from covid_bundle.workflows.context import running_config
-from covid_bundle.workflows.settings import portable_settings
+from covid_bundle.inference.model import WEIGHTS, Model, ModelInfo, load_model
+from covid_bundle.training import Checkpoints, History, RunFolder, load_weights
+from covid_bundle.workflows.context import running_parser
+from covid_bundle.workflows.settings import Settings, running_settings
 
 logger = logging.getLogger(__name__)
 PHANTOM_CAVEAT = "The model was trained on phantoms, and says nothing about patients."
 
 
-@validate_call
 def train(
     *,
-    run: InstanceOf[RunFolder],
-    cohort: InstanceOf[Cohort],
-    trainer: InstanceOf[SupervisedTrainer],
-    evaluator: InstanceOf[SupervisedEvaluator],
-    checkpoints: InstanceOf[Checkpoints],
-    epochs: Annotated[int, Field(gt=0)],
-    initial_model: Path | None = None,
-    target_sensitivity: Annotated[float, Field(gt=0, le=1)] | None = None,
+    run: RunFolder,
+    cohort: Cohort,
+    trainer: SupervisedTrainer,
+    evaluator: SupervisedEvaluator,
+    checkpoints: Checkpoints,
 ) -> Path:
     """Returns the exported bundle."""
-    config = json.loads(json.dumps(running_config(), default=str))
-    for key in ("dataset_dir", "cache_dir"):
-        config[key] = config[key] and os.path.abspath(config[key])
-    config["output_dir"] = os.path.abspath(run.path)
-    settings = portable_settings(config)
+    settings = running_settings()
     seen = {each.fingerprint for each in cohort.part("train")}
     caveats = cohort.caveats + [PHANTOM_CAVEAT] * any(each.scanner == MANUFACTURER for each in cohort.cases)
-    if initial_model is not None:
-        initial = load_model(initial_model)
-        if initial.info.classes.names != cohort.classes.names:
-            raise SettingError(
-                f"{initial_model} has the classes {', '.join(initial.info.classes.names)}; the data has others."
-            )
-        load_weights(trainer.network, initial.file(WEIGHTS))
+    if settings.initial_model:
+        initial = _start_from(settings.initial_model, trainer, cohort)
         seen |= initial.fingerprints()
         caveats += [caveat for caveat in initial.info.caveats if caveat not in caveats]
 
     epochs_left = checkpoints.restore(trainer)
-    run.start(config, settings, cohort)
-    logger.info("Training for %d epochs on %s, into %s", epochs, trainer.state.device, run.path)
+    run.start(_resolved_config(run), settings.portable(), cohort)
+    logger.info("Training for %d epochs on %s, into %s", trainer.state.max_epochs, trainer.state.device, run.path)
     for caveat in caveats:
         logger.warning(caveat)
     if epochs_left:
@@ -67,14 +52,39 @@ def train(
 
     load_weights(trainer.network, run.best_checkpoint)
     evaluator.run()
-    validation = checkpoints.history.validation
-    modality = cohort.preprocessing.modality
-    image_decision, study_decision = fit_decisions(validation.rows(), validation.pooling, modality, target_sensitivity)
-    best = checkpoints.history.best or checkpoints.history.epochs[-1] | validation.metrics_of(1)
-    info = ModelInfo(
-        id=_weights_id(run.best_checkpoint),
-        network=settings["network_name"],
-        network_arguments=settings["network_arguments"],
+    info = _describe(trainer.network, cohort, checkpoints.history, settings, caveats)
+    write_bundle(info, run.best_checkpoint, seen, run.bundle)
+    best = info.training["best"]
+    logger.info("Kept epoch %d, with a validation AUC of %.4f, as %s", best["epoch"], best["val_auc"], run.bundle)
+    return run.bundle
+
+
+def _start_from(path: Path, trainer: SupervisedTrainer, cohort: Cohort) -> Model:
+    model = load_model(path)
+    if model.info.classes.names != cohort.classes.names:
+        raise SettingError(f"{path} has the classes {', '.join(model.info.classes.names)}, and the data has others.")
+    load_weights(trainer.network, model.file(WEIGHTS))
+    return model
+
+
+def _resolved_config(run: RunFolder) -> dict[str, Any]:
+    parser = running_parser()
+    config = {key: value for key, value in parser.get().items() if key != parser.meta_key}
+    return dict(json.loads(json.dumps(config | {"output_dir": run.path.absolute()}, default=str)))
+
+
+def _describe(
+    network: nn.Module, cohort: Cohort, history: History, settings: Settings, caveats: list[str]
+) -> ModelInfo:
+    """``network`` has its best weights, and has just been validated with them."""
+    validation = history.validation
+    image_decision, study_decision = fit_decisions(
+        validation.rows(), validation.pooling, settings.modality, settings.target_sensitivity
+    )
+    return ModelInfo(
+        id=_weights_id(network),
+        network=settings.network_name,
+        network_arguments=settings.network_arguments,
         preprocessing=cohort.preprocessing,
         classes=cohort.classes,
         top_fraction=validation.pooling.top_fraction,
@@ -82,24 +92,18 @@ def train(
         study_decision=study_decision,
         caveats=tuple(caveats),
         training={
-            "settings": settings,
-            "parameters": sum(parameter.numel() for parameter in trainer.network.parameters()),
-            "cases": _case_counts(cohort),
-            "best": best,
-            "epochs": checkpoints.history.epochs,
+            "settings": settings.portable(),
+            "parameters": sum(parameter.numel() for parameter in network.parameters()),
+            "cases": {split: dict(Counter(each.case.label for each in cohort.part(split))) for split in SHARES},
+            # With a val_interval above the number of epochs, none was validated until now.
+            "best": history.best or history.epochs[-1] | validation.metrics_of(1),
+            "epochs": history.epochs,
         },
     )
-    write_bundle(info, run.best_checkpoint, seen, run.bundle)
-    logger.info("Kept epoch %d, with a validation AUC of %.4f, as %s", best["epoch"], best["val_auc"], run.bundle)
-    return run.bundle
 
 
-def _case_counts(cohort: Cohort) -> dict[str, Any]:
-    return {split: dict(Counter(each.case.label for each in cohort.part(split))) for split in SHARES}
-
-
-def _weights_id(checkpoint: Path) -> str:
+def _weights_id(network: nn.Module) -> str:
     digest = hashlib.sha256()
-    for tensor in read_checkpoint(checkpoint).values():
-        digest.update(tensor.numpy().tobytes())
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
     return digest.hexdigest()[:12]

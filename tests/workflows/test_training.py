@@ -3,10 +3,11 @@ import shutil
 
 import pytest
 import torch
+from monai.bundle import ConfigWorkflow
 
 from covid_bundle import Predictor
 from covid_bundle.inference import load_model
-from covid_bundle.locations import RECIPES
+from covid_bundle.locations import CONFIGS, RECIPES
 from covid_bundle.training.checkpoints import Checkpoints
 from tests.support import (
     QUICK_TRAINING,
@@ -96,3 +97,12 @@ def test_bad_input_to_the_config_ends_in_one_line(tmp_path):
     assert outcome.returncode == 1
     assert "Traceback" not in outcome.stdout + outcome.stderr
     assert "only one class, 'covid'" in outcome.stderr.splitlines()[-1]
+
+
+def test_false_from_monais_command_line_is_false():
+    workflow = ConfigWorkflow(
+        str(CONFIGS / "train.json"), allow_shared_patients="false", patience="null", output_dir=2020
+    )
+    workflow.initialize()
+    assert [workflow.parser.get_parsed_content(name) for name in ("allow_shared_patients", "patience")] == [False, None]
+    assert workflow.parser.get_parsed_content("run_folder").path.name == "2020"

@@ -106,7 +106,7 @@ def read_frames(file: File) -> list[Frame]:
                     raise StudyError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
                 return []
             stream.seek(0)
-            dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)  # type: ignore[arg-type]
+            dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
             if tag("DirectoryRecordSequence") in dataset or not (marked or tag("Modality") in dataset):
                 return []
             return list(_frames(file, dataset, stream))

@@ -16,7 +16,7 @@ from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame, PixelLayout
 from covid_bundle.imaging.files import File, unreadable
 from covid_bundle.imaging.study import AIR_HU, to_hu
 
-CODECS = {
+CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
@@ -65,7 +65,7 @@ def _encoded_frames(file: File, layout: PixelLayout) -> Sequence[bytes | memoryv
     frame_bytes = layout.rows * layout.columns * layout.bits_allocated // 8
     with file.open() as stream:
         if layout.syntax == uid.DeflatedExplicitVRLittleEndian:
-            data = pydicom.dcmread(stream).get("PixelData") or b""  # type: ignore[arg-type]
+            data = pydicom.dcmread(stream).get("PixelData") or b""
         else:
             stream.seek(layout.offset)
             data = stream.read(-1 if compressed else frame_bytes * layout.frames)
@@ -86,7 +86,7 @@ def _decode(data: bytes | memoryview, layout: PixelLayout) -> NDArray[Any]:
         _check_whole(bytes(data), layout.syntax)
         stored = getattr(imagecodecs, CODECS[layout.syntax])(data)
     elif layout.syntax == uid.RLELossless:
-        stored = np.frombuffer(imagecodecs.dicomrle_decode(data, dtype), dtype)
+        stored = np.frombuffer(imagecodecs.dicomrle_decode(bytes(data), dtype), dtype)
     else:
         stored = np.frombuffer(data, dtype.newbyteorder(">") if layout.syntax == uid.ExplicitVRBigEndian else dtype)
     if stored.size != layout.rows * layout.columns:
@@ -94,7 +94,7 @@ def _decode(data: bytes | memoryview, layout: PixelLayout) -> NDArray[Any]:
     stored = stored.astype(dtype, copy=False).reshape(layout.rows, layout.columns)
     # Unused high bits may hold anything; shifting them out also extends the sign.
     unused = layout.bits_allocated - layout.bits_stored
-    return (stored << unused) >> unused if unused else stored  # type: ignore[no-any-return]
+    return (stored << unused) >> unused if unused else stored
 
 
 def _check_whole(data: bytes, syntax: str) -> None:

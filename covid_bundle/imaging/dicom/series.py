@@ -48,7 +48,7 @@ class Series:
         """How far along the normal each frame lies."""
         if self.normal is None:
             return np.zeros(len(self.frames))
-        return np.array([frame.position for frame in self.frames]) @ self.normal  # type: ignore[no-any-return]
+        return np.array([frame.position for frame in self.frames]) @ self.normal
 
     @cached_property
     def levels(self) -> NDArray[np.intp]:
