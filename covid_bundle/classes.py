@@ -1,7 +1,9 @@
 """A model's classes, and the part that each plays."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from covid_bundle.errors import CohortError, SettingError
@@ -16,7 +18,16 @@ MAX_CLASSES = 100
 
 def label_key(label: str) -> str:
     """Equal for spellings of one label: ``Non-COVID``, ``non_covid`` and ``non covid``."""
-    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", label.strip().casefold())
+    plain = unicodedata.normalize("NFKC", label).casefold().strip(" .\0")
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", plain)
+
+
+def unify_spellings(labels: Sequence[str]) -> list[str]:
+    """Each label in its commonest spelling; among equals, the shortest, and then the one in lower case."""
+    counts = Counter(labels)
+    ranked = sorted(counts, key=lambda label: (counts[label], label.isascii(), -len(label), label))
+    spelling = {label_key(label): label for label in ranked}
+    return [spelling[label_key(label)] for label in labels]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -59,6 +60,7 @@ for _command in (
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     # The readers remark on every flaw that they cope with, and may quote a header's content as they do.
     for reader in ("pydicom", "nibabel.global"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from covid_bundle.classes import label_key
+from covid_bundle.classes import unify_spellings
 from covid_bundle.cohort.dates import DateOrder, infer_order, parse_date
 from covid_bundle.cohort.sheet import Sheet, read_sheet
 from covid_bundle.cohort.table import PATIENT_NAMES
@@ -71,10 +71,11 @@ def read_labels(path: Path, names: ColumnNames, *, date_order: DateOrder | None,
         place = sheet.find([given] if given else usual)
         return ["" if place is None else cells[place] for _, cells in sheet.lines]
 
-    # Naming only the patient's column says to match by it alone.
+    # Naming only one of the two id columns says to match by it alone.
     accessions = _ids(sheet, column(names.accession, () if names.patient else ACCESSION_COLUMNS))
     # Beside accession numbers, a bare "ID" is as likely to be a row's number.
-    patients = _ids(sheet, column(names.patient, PATIENT_COLUMNS + (() if any(accessions) else BARE_ID_COLUMNS)))
+    usual = PATIENT_COLUMNS + (() if any(accessions) else BARE_ID_COLUMNS)
+    patients = _ids(sheet, column(names.patient, () if names.accession else usual))
     dates = _dates(sheet, column(names.date, DATE_COLUMNS) if with_dates else column(None, ()), date_order)
     labels = _labels(column(names.label, LABEL_COLUMNS))
     numbers = [number for number, _ in sheet.lines]
@@ -94,10 +95,9 @@ def _ids(sheet: Sheet, cells: list[str]) -> list[str]:
 def _labels(cells: list[str]) -> list[str]:
     cells = [re.sub(r"^(\d+)[.,]0+$", r"\1", cell.lower()) for cell in cells]
     signs = "+" in cells  # then "-" is a result, not the lack of one
-    spelling = {label_key(cell): cell for cell in sorted(set(cells))}
-    return [
-        "" if NO_RESULT.fullmatch(cell) and not (signs and cell == "-") else spelling[label_key(cell)] for cell in cells
-    ]
+    return unify_spellings(
+        ["" if NO_RESULT.fullmatch(cell) and not (signs and cell == "-") else cell for cell in cells]
+    )
 
 
 def _dates(sheet: Sheet, cells: list[str], order: DateOrder | None) -> list[date | None]:

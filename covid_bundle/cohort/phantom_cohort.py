@@ -9,13 +9,14 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
-from covid_bundle.cohort.phantom import make_phantom
+from covid_bundle.cohort.phantom import Phantom, make_phantom
 from covid_bundle.cohort.splits import assign_splits
 from covid_bundle.cohort.table import TABLE_IN_FOLDER
 from covid_bundle.imaging.study import AIR_HU, Study
 from covid_bundle.output import atomic, require_unused, write_csv
 from covid_bundle.progress import track
 
+SEEDS_PER_COHORT = 1_000_000
 FIRST_SCAN = date(2020, 3, 13)
 MANUFACTURER = "covid-bundle phantom"
 # DICOM wants these present even where nothing is known.
@@ -29,6 +30,11 @@ EMPTY_ELEMENTS = (
 )
 
 
+def cohort_member(number: int, seed: int, lesion_share: float) -> Phantom:
+    """A cohort's phantom, counting from 0. Those with an odd number have lesions."""
+    return make_phantom(seed * SEEDS_PER_COHORT + number, lesion_share=lesion_share * (number % 2))
+
+
 def write_phantom_cohort(folder: Path, *, studies: int = 30, seed: int = 0, lesion_share: float = 0.35) -> Path:
     """Write ``studies`` phantoms, every second one with ground glass. Returns the cohort table."""
     require_unused(folder)
@@ -37,9 +43,12 @@ def write_phantom_cohort(folder: Path, *, studies: int = 30, seed: int = 0, lesi
     cohort, sheet = [], []
     with atomic(folder) as draft:
         for number in track(range(studies), "Making phantoms", "studies"):
-            own_seed = seed * 1_000_000 + number
-            phantom = make_phantom(own_seed, lesion_share=lesion_share * (labels[number] == "covid"))
-            patient, image, day = f"{own_seed + 1:06d}", f"studies/{number + 1:03d}", FIRST_SCAN + timedelta(number)
+            phantom = cohort_member(number, seed, lesion_share)
+            patient, image, day = (
+                f"{seed * SEEDS_PER_COHORT + number + 1:06d}",
+                f"studies/{number + 1:03d}",
+                FIRST_SCAN + timedelta(number),
+            )
             (draft / image).mkdir(parents=True)
             for dataset in dicom_slices(phantom.study, patient, day):
                 dataset.save_as(draft / image / f"{dataset.InstanceNumber:04d}.dcm", enforce_file_format=True)

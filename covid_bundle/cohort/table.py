@@ -1,13 +1,12 @@
 """The cases of a cohort, from a table or from a folder with one subfolder a class."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from covid_bundle.classes import label_key
+from covid_bundle.classes import unify_spellings
 from covid_bundle.cohort.sheet import column_key, read_sheet
 from covid_bundle.errors import CohortError, StudyError
 from covid_bundle.imaging import find_scans
@@ -63,10 +62,8 @@ def read_cases(data: Path, *, check_images: bool = True) -> list[Case]:
     cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images))
     if not cases:
         raise CohortError(f"{data} has no subfolders with images; it needs one for each class.")
-    # Of a label's spellings the commonest stands, and among equals the one in lower case.
-    counts = Counter(case.label for case in cases)
-    spelling = {label_key(label): label for label in sorted(counts, key=lambda label: (counts[label], label))}
-    return [replace(case, label=spelling[label_key(case.label)]) for case in cases]
+    labels = unify_spellings([case.label for case in cases])
+    return [replace(case, label=label) for case, label in zip(cases, labels, strict=True)]
 
 
 def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:

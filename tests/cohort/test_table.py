@@ -51,7 +51,9 @@ def test_a_faulty_table_names_its_line_and_cause(tmp_path, text, message):
 
 def test_spellings_of_a_label_are_one_class(tmp_path):
     save_picture(tmp_path / "a.png", 0)
-    (tmp_path / "table.csv").write_text("image,label\na.png,Non-COVID\na.png,non_covid\na.png,non_covid")
+    (tmp_path / "table.csv").write_text(
+        "image,label\na.png,Non-COVID\na.png,non_covid\na.png,non_covid\na.png,Non covid."
+    )
     assert {case.label for case in read_cases(tmp_path / "table.csv")} == {"non_covid"}
 
 
