@@ -15,7 +15,7 @@ from covid_bundle.cohort.phantom_cohort import cohort_member, write_phantom_coho
 
 LESION_SHARE = 0.1
 STUDIES = 60
-UNSEEN_SEED = 7
+UNSEEN_SEED = 8
 
 folder, *options = sys.argv[1:]
 cohort, unseen, run = (Path(folder, name) for name in ("cohort", "unseen", "run"))

@@ -59,14 +59,14 @@ CT_RIVALS = ("densenet121", "googlenet", "resnext50", "xception", "inception_v3"
 
 TABLES = {
     "by_patient": Table(BY_PATIENT, {"covid_resnet": {}}),
-    "by_image": Table(BY_IMAGE, {"covid_resnet": {}}),
+    "by_image": Table(BY_IMAGE, {"covid_resnet": {}}, "covid_resnet"),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
     "wcnn4": Table(THREE_CLASS, {"wcnn4": {}}, "wcnn4"),
     "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED),
-    "ablations": Table(BY_IMAGE, ABLATIONS, shared=REDUCED),
+    "ablations": Table(BY_IMAGE, ABLATIONS, "covid_resnet", REDUCED),
     "optimizers": Table(THREE_CLASS, OPTIMIZERS, "wcnn4", REDUCED | {"weight_decay": 0.001}),
     "comparison": Table(
-        BY_IMAGE, networks("resnet18", "se_resnet18", "efficientnet_b0", "covid_resnet"), shared=REDUCED
+        BY_IMAGE, networks("resnet18", "se_resnet18", "efficientnet_b0", "covid_resnet"), "covid_resnet", REDUCED
     ),
 }
 GPU_TABLES = {

@@ -1,7 +1,7 @@
 # SVDNet in a tenth of its paper's epochs.
 network_name: svdnet
 modality: xray
-image_size: 96
+image_size: 64
 epochs: 10
 batch_size: 16
 learning_rate: 0.001

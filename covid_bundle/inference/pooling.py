@@ -14,7 +14,7 @@ Probabilities = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Pooling:
-    """Every method takes (slices, classes) probabilities."""
+    """``slices`` are (slices, classes) probabilities."""
 
     classes: Classes
     top_fraction: float
@@ -34,11 +34,12 @@ class Pooling:
         candidates = np.flatnonzero(self.informative(slices))
         findings = self._findings(slices[candidates])
         if self.classes.normal is None:
-            normality = -findings[:, self.classes.index(self.classes.positive)]
-        else:
-            normality = findings[:, self.classes.index(self.classes.normal)]
-        count = math.ceil(round(self.top_fraction * len(candidates), 6))
-        return candidates[np.argsort(normality, kind="stable")[:count]]
+            return candidates[self.top(findings[:, self.classes.index(self.classes.positive)])]
+        return candidates[self.top(-findings[:, self.classes.index(self.classes.normal)])]
+
+    def top(self, abnormality: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The indices of the highest ``top_fraction`` of one score a slice, the highest first."""
+        return np.argsort(-abnormality, kind="stable")[: math.ceil(round(self.top_fraction * len(abnormality), 6))]
 
     def __call__(self, slices: Probabilities) -> Probabilities | None:
         """The study's probabilities, or None if no slice is informative."""

@@ -1,7 +1,7 @@
 """Which slices an epoch trains on."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,18 +13,18 @@ from torch.utils.data import Sampler
 
 from covid_bundle.inference.pooling import Pooling
 from covid_bundle.training.data import SliceDataset, to_unit_range
+from covid_bundle.training.first_guess import unusualness
 from covid_bundle.training.inferer import StudyInferer
 
-WARM_UP = 0.2  # of the epochs, while the network cannot yet tell which slices matter
-NARROWED_BY = 0.6  # of the epochs
+WARM_UP = 0.35  # of the epochs, while the network cannot yet tell which slices matter
 
 
 class EpochSampler(Sampler[int]):
     """Draws each picture once, and ``slices_per_study`` slices of each volume. Attach it to the trainer.
 
     A volume has one label, but its lesions are in a few slices. So this is multiple-instance learning: before each
-    epoch the network scores the volume, and the draw is from the slices that pooling would pick. At first that is all
-    of them, and it narrows to the pooling's ``top_fraction``.
+    epoch the network scores the volume, and the draw is from the slices that pooling would pick. During the warm-up,
+    a first guess stands in for the network.
 
     With ``weighted``, cases are drawn with replacement so that every class is equally likely. All randomness of an
     epoch follows from the seed and the epoch's number, so a resumed run repeats an unbroken one.
@@ -44,6 +44,7 @@ class EpochSampler(Sampler[int]):
         self.seed = seed
         self.weighted = weighted
         self.draws = np.minimum(np.diff(dataset.starts), slices_per_study)
+        self._volumes = [case for case, each in enumerate(dataset.data) if each.slice_count > 1]
         self._epoch = 0
         self._key_slices: dict[int, NDArray[np.intp]] = {}
 
@@ -66,24 +67,31 @@ class EpochSampler(Sampler[int]):
     def _draw_slice(self, case: int, random: np.random.Generator) -> int:
         key = self._key_slices.get(case, ())
         # Every slice of a normal study is normal: its key slices are the hard ones, but the rest must be seen too.
-        normal = self.pooling.classes.names[self.dataset.labels[case]] == self.pooling.classes.normal
-        if not len(key) or (normal and random.random() < 0.5):
+        if not len(key) or (self._is_normal(case) and random.random() < 0.5):
             return int(random.integers(self.dataset.data[case].slice_count))
         return int(random.choice(key))
 
     def _start_epoch(self, trainer: SupervisedTrainer) -> None:
         self._epoch = trainer.state.epoch
         torch.manual_seed(self.seed * 100_003 + self._epoch)
-        done = (self._epoch - 1) / trainer.state.max_epochs
-        narrowing = float(np.clip((done - WARM_UP) / (NARROWED_BY - WARM_UP), 0, 1))
-        self._key_slices = {}
-        if narrowing:
-            self._pick_key_slices(trainer, replace(self.pooling, top_fraction=self.pooling.top_fraction**narrowing))
+        if self._volumes:
+            warming_up = self._epoch - 1 < WARM_UP * trainer.state.max_epochs
+            self._key_slices = self._guessed_slices if warming_up else self._picked_slices(trainer)
 
-    def _pick_key_slices(self, trainer: SupervisedTrainer, pooling: Pooling) -> None:
-        inferer = StudyInferer(pooling)
+    @cached_property
+    def _guessed_slices(self) -> dict[int, NDArray[np.intp]]:
+        cases = [self.dataset.data[case] for case in self._volumes]
+        scores = unusualness(cases, [self._is_normal(case) for case in self._volumes])
+        return {case: self.pooling.top(own) for case, own in zip(self._volumes, scores, strict=True)}
+
+    def _picked_slices(self, trainer: SupervisedTrainer) -> dict[int, NDArray[np.intp]]:
+        inferer, picked = StudyInferer(self.pooling), {}
         with eval_mode(trainer.network):
-            for case, each in enumerate(self.dataset.data):
-                if each.slice_count > 1:
-                    images = to_unit_range(torch.from_numpy(np.array(each.images()))[:, None], trainer.state.device)
-                    self._key_slices[case] = pooling.key_slices(inferer(images, trainer.network).slices)
+            for case in self._volumes:
+                images = torch.from_numpy(np.array(self.dataset.data[case].images()))[:, None]
+                scores = inferer(to_unit_range(images, trainer.state.device), trainer.network)
+                picked[case] = self.pooling.key_slices(scores.slices)
+        return picked
+
+    def _is_normal(self, case: int) -> bool:
+        return self.pooling.classes.names[self.dataset.labels[case]] == self.pooling.classes.normal

@@ -7,9 +7,14 @@ from ignite.engine import Engine, Events
 
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.cohort.cohort import load_cohort
+from covid_bundle.cohort.phantom_cohort import cohort_member
 from covid_bundle.cohort.table import Case
+from covid_bundle.imaging import Preprocessing
+from covid_bundle.imaging.lungs import find_lungs
 from covid_bundle.inference.pooling import Pooling
 from covid_bundle.training import Augmentation, EpochSampler, Schedule, SliceDataset, Validation, create_optimizer
+from covid_bundle.training.first_guess import unusualness
 
 POOLING = Pooling(Classes.of(["covid", "normal"]), 0.1)
 
@@ -68,14 +73,21 @@ class Brightness(torch.nn.Module):
 def test_late_epochs_draw_a_positive_studys_key_slices_alone(tmp_path):
     images = np.arange(20, dtype=np.uint8)[:, None, None] * np.ones((2, 2), np.uint8)
     sampler = EpochSampler(dataset=dataset(tmp_path, ["covid"], images), pooling=POOLING)
-    drawn = {}
-    for epoch in (1, 10):
-        sampler._start_epoch(
-            SimpleNamespace(network=Brightness(), state=SimpleNamespace(epoch=epoch, max_epochs=10, device=None))
-        )
-        drawn[epoch] = set(sampler)
-    assert len(drawn[1]) > 6
-    assert drawn[10] == {18, 19}
+    sampler._start_epoch(
+        SimpleNamespace(network=Brightness(), state=SimpleNamespace(epoch=9, max_epochs=10, device=None))
+    )
+    assert set(sampler) == {18, 19}
+
+
+def test_the_first_guess_finds_the_lesions_of_phantoms(phantoms):
+    cases = load_cohort(dataset_dir=phantoms, preprocessing=Preprocessing(image_size=32)).cases
+    scores = unusualness(cases, [each.case.label == "non_covid" for each in cases])
+    hits = []
+    for number in range(1, 30, 2):
+        phantom = cohort_member(number, 0, 0.35)
+        first = find_lungs(phantom.study.hu, phantom.study.spacing).in_slice.argmax()
+        hits.append(phantom.lesions[first + scores[number].argmax()].any())
+    assert np.mean(hits) > 0.7  # chance is 0.35
 
 
 def test_augmentation_changes_only_what_it_is_told_to():
