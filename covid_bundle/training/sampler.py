@@ -61,15 +61,26 @@ class EpochSampler(Sampler[int]):
             labels = np.array(self.dataset.labels)[cases]
             weights = 1 / np.bincount(labels)[labels]
             cases = random.choice(cases, len(cases), p=weights / weights.sum())
+        heights = [
+            (index + 0.5) / self.dataset.data[case].slice_count
+            for case, key in self._key_slices.items()
+            if not self._is_normal(case)
+            for index in key
+        ]
         for case in random.permutation(cases).tolist():
-            yield int(self.dataset.starts[case] + self._draw_slice(case, random))
+            yield int(self.dataset.starts[case] + self._draw_slice(case, heights, random))
 
-    def _draw_slice(self, case: int, random: np.random.Generator) -> int:
-        key = self._key_slices.get(case, ())
-        # Every slice of a normal study is normal: its key slices are the hard ones, but the rest must be seen too.
-        if not len(key) or (self._is_normal(case) and random.random() < 0.5):
-            return int(random.integers(self.dataset.data[case].slice_count))
-        return int(random.choice(key))
+    def _draw_slice(self, case: int, lesion_heights: list[float], random: np.random.Generator) -> int:
+        """Every slice of a normal study is normal. Its key slices are the hard ones, and those level with other
+        studies' lesions keep the network from learning a height in the chest; but the rest must be seen too.
+        """
+        key, count = self._key_slices.get(case, ()), self.dataset.data[case].slice_count
+        way = random.choice(["key", "level", "level", "any"]) if len(key) and self._is_normal(case) else "key"
+        if way == "key" and len(key):
+            return int(random.choice(key))
+        if way == "level" and lesion_heights:
+            return int(lesion_heights[random.integers(len(lesion_heights))] * count)
+        return int(random.integers(count))
 
     def _start_epoch(self, trainer: SupervisedTrainer) -> None:
         self._epoch = trainer.state.epoch
