@@ -57,6 +57,8 @@ def load_subset(
     report_exclusions(excluded)
     seen = _seen_in_training(prepared, model, run_cases)
     caveats = [*model.info.caveats, *split_caveats(cases), *_shortcuts(prepared)]
+    if split == "val":
+        caveats.append("Validation cases choose a model's epoch, calibration and threshold, so they flatter it.")
     if count := sum(each.file in seen for each in prepared):
         caveats.append(f"The model was trained on {count} of these {len(prepared)} cases, or on their patients.")
     return Subset(split, prepared, excluded, seen, list(dict.fromkeys(caveats)))

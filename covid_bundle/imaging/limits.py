@@ -5,6 +5,7 @@ from covid_bundle.errors import StudyError
 MAX_PIXELS = 8192 * 8192  # in one image
 MAX_SLICES = 5000
 MAX_VOXELS = 1500 * 1024 * 1024
+MAX_HEADER_BYTES = 64 * 2**20
 MAX_UNZIPPED_FILE_BYTES = 4 * 2**30
 MAX_UNZIPPED_BYTES = 2**40
 

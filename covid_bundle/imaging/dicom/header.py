@@ -4,21 +4,18 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
+from functools import reduce
+from operator import or_
 
-import pydicom
-from pydicom import Dataset, config, uid
-from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom import config, uid
 
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging.dicom.elements import Elements, tag
+from covid_bundle.imaging.dicom.container import Header, read_header
+from covid_bundle.imaging.dicom.elements import Elements
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
 from covid_bundle.imaging.limits import check_size
 
-PARSE_ERRORS = (*READ_ERRORS, InvalidDicomError, BytesLengthException, struct.error, ValueError, LookupError, TypeError)
-PREAMBLE_BYTES = 128
-BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00", b"\x08\x00\x16\x00")
-PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # little and big endian
+PARSE_ERRORS = (*READ_ERRORS, struct.error, ValueError, LookupError, TypeError)
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 LATERAL_VIEWS = ("LL", "RL", "LAT", "LATERAL")
 FUNCTIONAL_GROUPS = (
@@ -31,7 +28,7 @@ FUNCTIONAL_GROUPS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StudyTags:
     patient_id: str
     accession: str
@@ -39,7 +36,7 @@ class StudyTags:
     uid: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SeriesTags:
     uid: str
     number: str
@@ -52,12 +49,13 @@ class SeriesTags:
     image_type: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PixelLayout:
-    """How to decode a file's pixels, which start ``offset`` bytes into it."""
+    """How to decode a file's pixels, which lie where its Header says."""
 
     syntax: str
-    offset: int
+    dataset_at: int
+    pixels_at: int
     frames: int
     rows: int
     columns: int
@@ -69,7 +67,7 @@ class PixelLayout:
     padding: tuple[int, int] | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Frame:
     """One image of a file. A file without pixels, such as a report, is one frame without a layout."""
 
@@ -99,40 +97,33 @@ def read_frames(file: File) -> list[Frame]:
     """The file's frames, without their pixels; none if it is not DICOM, or is only a disc's index."""
     try:
         with file.open() as stream:
-            start = stream.read(PREAMBLE_BYTES + 4)
-            marked = start[PREAMBLE_BYTES:] == b"DICM"
-            if not marked and not start.startswith(BARE_STARTS):
-                if file.has_suffix(".dcm") and not file.hidden:
-                    raise StudyError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
-                return []
-            stream.seek(0)
-            dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-            if tag("DirectoryRecordSequence") in dataset or not (marked or tag("Modality") in dataset):
-                return []
-            return list(_frames(file, dataset, stream))
+            header = read_header(stream)
+        if header and (header.has_preamble or "Modality" in header.elements):
+            return list(_frames(file, header))
     except PARSE_ERRORS as error:
         raise unreadable(file, error) from error
+    if file.has_suffix(".dcm") and not file.hidden:
+        raise StudyError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
+    return []
 
 
-def _frames(file: File, dataset: Dataset, stream: IO[bytes]) -> Iterator[Frame]:
-    elements = Elements(dataset)
-    meta = Elements(dataset.file_meta)
-    sop_class = elements.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
-    if sop_class == uid.MediaStorageDirectoryStorage:
+def _frames(file: File, header: Header) -> Iterator[Frame]:
+    elements = header.elements
+    sop_class = elements.text("SOPClassUID") or elements.text("MediaStorageSOPClassUID")
+    if sop_class == uid.MediaStorageDirectoryStorage or "DirectoryRecordSequence" in elements:
         return
-    layout = _layout(elements, meta.text("TransferSyntaxUID"), stream)
-    fault = None
-    if layout is None and _should_have_pixels(sop_class, elements):
-        fault = f"{file} ends before its pixels: it is cut short."
-    elif layout is not None:
+    layout, fault = _layout(header), None
+    if layout is not None:
         try:
             check_size(file, layout.frames, layout.rows, layout.columns)
         except StudyError as error:
             fault = str(error)
-    if layout is None and fault and tag("Rows") not in dataset:  # what is left may not tell whose it is
-        raise StudyError(f"{file} ends inside its header: it is cut short.")
+    elif header.cut_short or _should_have_pixels(sop_class, elements):
+        fault = f"{file} ends before its pixels: it is cut short."
+        if "Rows" not in elements:  # what is left may not tell whose it is
+            raise StudyError(fault)
     study = StudyTags(*map(elements.text, ("PatientID", "AccessionNumber", "StudyDate", "StudyInstanceUID")))
-    for index, own in enumerate([elements] if fault or not layout else _per_frame(dataset, elements, layout.frames)):
+    for index, own in enumerate([elements] if fault or not layout else _per_frame(elements, layout.frames)):
         yield Frame(
             file=file,
             index=index,
@@ -175,37 +166,35 @@ def _series_tags(elements: Elements, sop_class: str) -> SeriesTags:
     )
 
 
-def _per_frame(dataset: Dataset, elements: Elements, count: int) -> list[Elements]:
+def _per_frame(elements: Elements, count: int) -> list[Elements]:
     """A multi-frame file keeps each frame's geometry in functional groups, its own or shared."""
-    if tag("PerFrameFunctionalGroupsSequence") not in dataset:
+    if "PerFrameFunctionalGroupsSequence" not in elements:
         return [elements] * count
-    own_groups = dataset.PerFrameFunctionalGroupsSequence
+    own_groups = elements.items("PerFrameFunctionalGroupsSequence")
     if len(own_groups) != count:
         raise ValueError(f"it describes {len(own_groups)} frames but holds {count}")
-    shared = [macro for groups in dataset.get("SharedFunctionalGroupsSequence") or [] for macro in _macros(groups)]
-    return [Elements(dataset, *_macros(groups), *shared) for groups in own_groups]
+    shared = reduce(_with_groups, elements.items("SharedFunctionalGroupsSequence"), elements)
+    return [_with_groups(shared, groups) for groups in own_groups]
 
 
-def _macros(groups: Dataset) -> list[Dataset]:
-    return [macro for keyword in FUNCTIONAL_GROUPS for macro in groups.get(keyword) or []]
+def _with_groups(elements: Elements, groups: Elements) -> Elements:
+    return reduce(or_, (macro for keyword in FUNCTIONAL_GROUPS for macro in groups.items(keyword)), elements)
 
 
-def _layout(elements: Elements, syntax: str, stream: IO[bytes]) -> PixelLayout | None:
-    """``stream`` stands where pydicom stopped: at the pixel data element, if there is one."""
-    offset = stream.tell()
-    element = stream.read(12)
-    rows = elements.binary("Rows")
-    if rows is None or not (element.startswith(PIXEL_DATA_TAGS) or syntax == uid.DeflatedExplicitVRLittleEndian):
+def _layout(header: Header) -> PixelLayout | None:
+    elements = header.elements
+    if header.pixels_at is None:
         return None
     signed = bool(elements.binary("PixelRepresentation"))
     bits_allocated = elements.binary("BitsAllocated") or 16
     padding = [elements.binary(keyword, signed=signed) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
     given = [value for value in padding if value is not None]
     return PixelLayout(
-        syntax=syntax or uid.ImplicitVRLittleEndian,
-        offset=offset + (12 if element[4:6] in (b"OB", b"OW", b"UN") else 8),
+        syntax=header.syntax,
+        dataset_at=header.dataset_at,
+        pixels_at=header.pixels_at,
         frames=int(elements.number("NumberOfFrames") or 1),
-        rows=rows,
+        rows=elements.binary("Rows") or 0,
         columns=elements.binary("Columns") or 0,
         samples=elements.binary("SamplesPerPixel") or 1,
         bits_allocated=bits_allocated,

@@ -6,12 +6,12 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import generate_frames
 
 from covid_bundle.errors import StudyError
+from covid_bundle.imaging.dicom.container import read_dataset_bytes
 from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame, PixelLayout
 from covid_bundle.imaging.files import File, unreadable
 from covid_bundle.imaging.study import AIR_HU, to_hu
@@ -64,11 +64,8 @@ def _encoded_frames(file: File, layout: PixelLayout) -> Sequence[bytes | memoryv
         raise ValueError(f"we have no decoder for its transfer syntax, {layout.syntax}")
     frame_bytes = layout.rows * layout.columns * layout.bits_allocated // 8
     with file.open() as stream:
-        if layout.syntax == uid.DeflatedExplicitVRLittleEndian:
-            data = pydicom.dcmread(stream).get("PixelData") or b""
-        else:
-            stream.seek(layout.offset)
-            data = stream.read(-1 if compressed else frame_bytes * layout.frames)
+        size = -1 if compressed else frame_bytes * layout.frames
+        data = read_dataset_bytes(stream, layout.syntax, layout.dataset_at, layout.pixels_at, size)
     frames: Sequence[bytes | memoryview]
     if compressed:
         frames = list(generate_frames(data, number_of_frames=layout.frames))
