@@ -45,12 +45,14 @@ class Case:
     @property
     def identity(self) -> tuple[Path, str]:
         """The same for one image, whichever table names it."""
-        return self.image.resolve(), self.study_key
+        # A linked file keeps its own name, since its target may have no suffix to tell its format by.
+        path = self.image.parent.resolve() / self.image.name if self.image.is_file() else self.image.resolve()
+        return path, self.study_key
 
     def to_row(self, folder: Path) -> dict[str, object]:
         """The cells of a table that lies in ``folder``."""
         # Both are resolved because ".." leads out of a linked folder's target, not out of the link.
-        image = Path(os.path.relpath(self.image.resolve(), folder.resolve())).as_posix()
+        image = Path(os.path.relpath(self.identity[0], folder.resolve())).as_posix()
         own = {"image": image, "label": self.label, "patient": self.patient, "split": self.split}
         return {**own, **self.columns, STUDY_COLUMN: self.study_key}
 
