@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging.dicom.header import read_frames
+from covid_bundle.imaging.dicom.header import MisnamedFileError, read_frames
 from covid_bundle.imaging.dicom.index import IndexedStudy, StudyIndex
 from covid_bundle.imaging.files import File, exists, walk
 from covid_bundle.imaging.picture import PICTURE_SUFFIXES
@@ -67,7 +67,7 @@ def is_mask(file: File, root: Path) -> bool:
 
 def _scans(root: Path, progress: bool) -> Iterator[Scan]:
     loose: list[File] = []
-    damaged: dict[str, list[tuple[File, str]]] = defaultdict(list)
+    damaged: dict[str, list[tuple[File, StudyError]]] = defaultdict(list)
     with closing(StudyIndex()) as index:
         for file in track(walk(root), "Reading headers", "files") if progress else walk(root):
             if file.fault:
@@ -76,7 +76,7 @@ def _scans(root: Path, progress: bool) -> Iterator[Scan]:
             try:
                 frames = read_frames(file)
             except StudyError as error:
-                damaged[file.folder].append((file, str(error)))
+                damaged[file.folder].append((file, error.with_traceback(None)))
                 continue
             if frames:
                 index.add(frames)
@@ -90,14 +90,16 @@ def _scans(root: Path, progress: bool) -> Iterator[Scan]:
 
 
 def _dicom_and_loose(
-    root: Path, index: StudyIndex, damaged: dict[str, list[tuple[File, str]]], loose: list[File]
+    root: Path, index: StudyIndex, damaged: dict[str, list[tuple[File, StudyError]]], loose: list[File]
 ) -> Iterator[Scan]:
     for study in index:
         own = [(folder, fault) for folder in sorted(study.own_folders) for _, fault in damaged.get(folder, ())]
         yield DicomScan(_source(study, root), study.frames, tuple(own))
+    any_study = len(index) > 0
     for folder, files in damaged.items():
-        if not index.has_one_study(folder):  # no study can be blamed, so the files answer for themselves
-            yield from (BrokenScan(str(file), fault) for file, fault in files)
+        junk = any_study and len(files) == 1 and isinstance(files[0][1], MisnamedFileError)
+        if not (junk or index.has_one_study(folder)):  # no study can be blamed, so the files answer for themselves
+            yield from (BrokenScan(str(file), str(error)) for file, error in files)
     yield from (FileScan(str(file), file) for file in loose)
 
 

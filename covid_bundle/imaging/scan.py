@@ -8,7 +8,7 @@ from functools import cached_property
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.dicom.choice import Verdict, is_radiograph, judge_series
-from covid_bundle.imaging.dicom.header import Frame, StudyTags
+from covid_bundle.imaging.dicom.header import Frame, MisnamedFileError, StudyTags
 from covid_bundle.imaging.dicom.reading import ct_fault, read_ct, read_radiograph
 from covid_bundle.imaging.dicom.series import Series, has_geometry
 from covid_bundle.imaging.files import File
@@ -64,11 +64,11 @@ class DicomScan(Scan):
     """``damaged`` holds the folder and the fault of each file that lies among these and cannot be read."""
 
     frames: tuple[Frame, ...]
-    damaged: tuple[tuple[str, str], ...] = ()
+    damaged: tuple[tuple[str, StudyError], ...] = ()
 
     @property
     def tags(self) -> StudyTags:
-        return self.frames[0].study
+        return self.verdicts[0].series.frames[0].study  # reports beside it may lack some
 
     @property
     def key(self) -> str:
@@ -93,7 +93,11 @@ class DicomScan(Scan):
     def fault(self, series: Series) -> str | None:
         """What the headers show to be wrong with a series, counting stray files that may be its slices."""
         folders = {frame.file.folder for frame in series.frames}
-        faults = [series.fault, *(fault for folder, fault in self.damaged if folder in folders)]
+        strays = [error for folder, error in self.damaged if folder in folders]
+        faults = [
+            series.fault,
+            *(str(error) for error in strays if series.has_hole or not isinstance(error, MisnamedFileError)),
+        ]
         for frame in self.frames:
             if frame.series == series.tags and frame.file.folder in folders:
                 faults.append(frame.fault)

@@ -37,8 +37,11 @@ def test_a_slice_cut_short_anywhere_is_named(tmp_path, syntax):
         assert "IM001" in error_of(tmp_path), length
 
 
-def test_an_empty_dcm_file_spoils_its_study(tmp_path):
-    (save_dicom(slices_of(STUDY), tmp_path) / "lost.dcm").touch()
+@pytest.mark.parametrize("content", [b"", bytes(100), b"not DICOM" * 99])
+def test_a_dcm_file_without_a_header_is_junk_unless_a_slice_is_missing(tmp_path, content):
+    (save_dicom(slices_of(STUDY), tmp_path) / "lost.dcm").write_bytes(content)
+    assert len(load_study(tmp_path).hu) == 64
+    (tmp_path / "IM030").unlink()
     assert "lost.dcm" in error_of(tmp_path)
 
 

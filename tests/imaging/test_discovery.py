@@ -46,7 +46,7 @@ def test_the_next_series_stands_in_for_one_without_lung(tmp_path, phantom):
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")
-@pytest.mark.parametrize("stand_in", ["", "ANON", "896911bf-1143-4c8d-8f04-f3cd1a7f6204"])
+@pytest.mark.parametrize("stand_in", ["", "ANON", "1.2.3", "896911bf-1143-4c8d-8f04-f3cd1a7f6204"])
 def test_anonymised_studies_with_the_same_ids_stay_apart(tmp_path, stand_in):
     same = dict.fromkeys(["SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "AccessionNumber"], stand_in[:16])
     for seed, shift_mm in ((1, 0), (2, 7)):
@@ -79,3 +79,9 @@ def test_a_path_may_lead_into_a_zip(tmp_path):
 def test_a_link_that_leads_in_a_circle_is_followed_once(tmp_path):
     (save_dicom(slices_of(STUDY), tmp_path) / "loop").symlink_to(tmp_path)
     assert len(find_scan(tmp_path).frames) == 10
+
+
+def test_a_series_without_the_accession_number_is_still_of_its_study(tmp_path):
+    save_dicom(series(1, 1, AccessionNumber="", StudyDate="", Modality="OT"), tmp_path / "a")
+    save_dicom(series(2), tmp_path / "b")
+    assert find_scan(tmp_path).tags.accession == "AP1"

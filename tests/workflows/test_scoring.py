@@ -27,7 +27,7 @@ def test_the_inference_config_gives_predictors_results(run, data, tmp_path):
 
 
 def test_an_exported_config_finds_its_own_model_and_goes_on_past_a_bad_study(run, phantom, tmp_path):
-    (save_dicom(slices_of(phantom.study, "A"), tmp_path / "export/a") / "lost.dcm").touch()
+    (save_dicom(slices_of(phantom.study, "A"), tmp_path / "export/a") / "IM005").write_bytes(bytes(128) + b"DICM")
     save_dicom(slices_of(phantom.study, "B")[:2], tmp_path / "export/b")
     save_dicom(slices_of(phantom.study, "C"), tmp_path / "export/c")
     paths = {"dataset_dir": str(tmp_path / "export"), "output_dir": str(tmp_path / "results")}

@@ -28,6 +28,10 @@ FUNCTIONAL_GROUPS = (
 )
 
 
+class MisnamedFileError(StudyError):
+    """A file that only its name calls DICOM: junk, or what is left of a slice."""
+
+
 @dataclass(frozen=True)
 class StudyTags:
     patient_id: str
@@ -103,7 +107,7 @@ def read_frames(file: File) -> list[Frame]:
     except PARSE_ERRORS as error:
         raise unreadable(file, error) from error
     if file.has_suffix(".dcm") and not file.hidden:
-        raise StudyError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
+        raise MisnamedFileError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
     return []
 
 

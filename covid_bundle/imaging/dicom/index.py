@@ -40,7 +40,7 @@ class StudyIndex:
         tags, folder = frames[0].study, frames[0].file.folder
         # An anonymiser may give every study the same stand-in for a UID; then only the folder tells them apart.
         identifying = is_valid_uid(tags.uid) or UUID.fullmatch(tags.uid)
-        study = ascii((tags, "" if identifying else folder))
+        study = ascii((tags.uid, tags.patient_id) if identifying else (tags, folder))
         self._database.execute("INSERT INTO file VALUES (?, ?)", (study, pickle.dumps(frames)))
         self._database.execute("INSERT OR IGNORE INTO place VALUES (?, ?)", (os.fsencode(folder), study))
 
@@ -60,8 +60,10 @@ class StudyIndex:
 
 
 def _split_doubtful(frames: list[Frame]) -> list[list[Frame]]:
-    """A UUID for a study UID joins folders only while no series has a stack of slices in two of them."""
-    if is_valid_uid(frames[0].study.uid):
+    """Where UIDs have been tampered with, they join folders only while no series has a stack of slices in two."""
+    instances = {(frame.sop_uid, frame.index) for frame in frames}
+    one_place_each = len(instances) == len({(frame.sop_uid, frame.index, frame.position) for frame in frames})
+    if is_valid_uid(frames[0].study.uid) and one_place_each:
         return [frames]
     counts = Counter((frame.series, frame.file.folder) for frame in frames)
     stacked = [series for (series, _), count in counts.items() if count > 1]

@@ -67,6 +67,11 @@ class Series:
         return float(np.ptp(self.heights_mm))
 
     @property
+    def has_hole(self) -> bool:
+        gaps = np.diff(np.sort(self.heights_mm))
+        return len(gaps) > 1 and bool(gaps.max() > 1.5 * gaps.min())
+
+    @property
     def thickness_mm(self) -> float | None:
         step = self.length_mm / max(self.slice_count - 1, 1)
         return self.frames[0].thickness_mm or step or None
