@@ -66,7 +66,7 @@ class Series:
     def length_mm(self) -> float:
         return float(np.ptp(self.heights_mm))
 
-    @property
+    @cached_property
     def has_hole(self) -> bool:
         gaps = np.diff(np.sort(self.heights_mm))
         return len(gaps) > 1 and bool(gaps.max() > 1.5 * gaps.min())
