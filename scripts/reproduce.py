@@ -22,18 +22,19 @@ from covid_bundle.reports.feature_maps import draw_pooling_maps
 
 BY_IMAGE, BY_PATIENT = "ct_slices/by_image.csv", "ct_slices/by_patient.csv"
 THREE_CLASS, XRAY, XRAY_ADULTS = "ct_sources/three_class.csv", "xray/paper_like.csv", "xray/adults.csv"
-REDUCED = {"image_size": 96, "epochs": 4}  # one budget for every table of many runs
+REDUCED = {"image_size": 64, "epochs": 4}  # one budget for every table of many runs
 OPTIMIZER_RATES = {"sgd": 0.01, "adam": 0.001, "nadam": 0.001, "radam": 0.001}
 
 
 @dataclass(frozen=True)
 class Table:
-    """Runs, by name, that differ in some settings from a recipe."""
+    """Runs, by name, that differ in some settings from a recipe, and ``borrowed`` ones of an earlier table."""
 
     data: str
     runs: dict[str, dict[str, Any]]
     recipe: str | None = None
     shared: dict[str, Any] = field(default_factory=dict)
+    borrowed: tuple[str, ...] = ()
 
 
 def networks(*names: str) -> dict[str, dict[str, Any]]:
@@ -62,11 +63,15 @@ TABLES = {
     "by_image": Table(BY_IMAGE, {"covid_resnet": {}}, "covid_resnet"),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
     "wcnn4": Table(THREE_CLASS, {"wcnn4": {}}, "wcnn4"),
-    "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED),
+    "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED | {"image_size": 96}),
     "ablations": Table(BY_IMAGE, ABLATIONS, "covid_resnet", REDUCED),
     "optimizers": Table(THREE_CLASS, OPTIMIZERS, "wcnn4", REDUCED | {"weight_decay": 0.001}),
     "comparison": Table(
-        BY_IMAGE, networks("resnet18", "se_resnet18", "efficientnet_b0", "covid_resnet"), "covid_resnet", REDUCED
+        BY_IMAGE,
+        networks("efficientnet_b0"),
+        "covid_resnet",
+        REDUCED,
+        ("ablations/1_plain", "ablations/3_res_a", "ablations/8_res_c_mfca"),  # ResNet18, SE-ResNet18, COVID-ResNet
     ),
 }
 GPU_TABLES = {
@@ -94,13 +99,14 @@ def reproduce(table: Table, data: Path, folder: Path, split: str) -> None:
             options = [f"--set={name}={json.dumps(value)}" for name, value in settings.items()]
             recipe = ["--recipe", table.recipe] if table.recipe else []
             covid_bundle("train", data / table.data, "--output", run, "--resume", *recipe, *options)
+    compared = [*(folder.parent / name for name in table.borrowed), *runs]
     reports = {split: table.data} | ({"adults": XRAY_ADULTS} if table.data == XRAY and split == "test" else {})
     for name, cases in reports.items():
         if not (folder / f"report_{name}" / "comparison.html").exists():
             for run in runs:
                 covid_bundle("evaluate", run, data / cases, "--split", split, "--output", run / f"report_{name}")
             covid_bundle(
-                "compare", *runs, "--data", data / cases, "--split", split, "--output", folder / f"report_{name}"
+                "compare", *compared, "--data", data / cases, "--split", split, "--output", folder / f"report_{name}"
             )
 
 

@@ -10,6 +10,7 @@ from torch import nn
 from covid_bundle.errors import SettingError
 from covid_bundle.networks.comparison import TIMM_NAMES, googlenet, timm_network
 from covid_bundle.networks.covid_resnet import CovidResNet
+from covid_bundle.networks.lesion_net import LesionNet
 from covid_bundle.networks.separable_vgg import SVDNet, SVRNet
 from covid_bundle.networks.wcnn import WCNN4
 
@@ -18,6 +19,7 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "wcnn4": WCNN4,
     "svrnet": SVRNet,
     "svdnet": SVDNet,
+    "lesion_net": LesionNet,
     "googlenet": googlenet,
     # The paper's SE-ResNet18 is its third ablation, and in that form it can start from ResNet18's weights.
     "se_resnet18": partial(CovidResNet, block="res_a", mfca=False),

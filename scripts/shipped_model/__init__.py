@@ -1,0 +1,1 @@
+"""How the shipped model is made. docs/model.md gives the commands and the reasons."""
