@@ -54,6 +54,19 @@ class Classes:
                 return index
         raise CohortError(f"The label {label!r} is not among the model's classes: {', '.join(self.names)}.")
 
+    def meant_by(self, label: str) -> str:
+        """The class of that name or, for another word for COVID-19 or its absence, the one that stands for it."""
+        key = label_key(label)
+        if key not in map(label_key, self.names) and POSITIVE_NAMES.fullmatch(label_key(self.positive)):
+            if POSITIVE_NAMES.fullmatch(key):
+                return self.positive
+            if NORMAL_NAMES.fullmatch(key) and self.normal:
+                return self.normal
+        return self.names[self.index(label)]
+
+    def positive_or_not(self) -> "Classes":
+        return Classes((f"non_{self.positive}", self.positive), self.positive, f"non_{self.positive}")
+
     @classmethod
     def of(cls, labels: Iterable[str], positive: str | None = None) -> "Classes":
         """Tell each class's part from its name. The positive class comes last."""

@@ -30,6 +30,9 @@ def atomic(path: Path) -> Iterator[Path]:
             _replace_folder(draft, path)
         else:
             os.replace(draft, path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk names no file
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -44,6 +47,14 @@ def _replace_folder(draft: Path, path: Path) -> None:
     else:  # an empty folder stays in place: it may be a mount point, or where the user's shell stands
         for child in draft.iterdir():
             shutil.move(child, path)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what a killed process has left of its unfinished files."""
+    for draft in list(folder.rglob(f".{'[0-9a-f]' * 8}.*")):
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
 
 
 def require_unused(path: Path) -> None:

@@ -10,7 +10,19 @@ from typing import Annotated, Any
 import typer
 
 from covid_bundle import __version__
-from covid_bundle.cli import cohort, compare, evaluate, export, inventory, phantom, predict, train
+from covid_bundle.cli import (
+    cohort,
+    compare,
+    cross_validate,
+    deploy,
+    evaluate,
+    export,
+    inventory,
+    label,
+    phantom,
+    predict,
+    train,
+)
 from covid_bundle.cli.terminal import print_error
 from covid_bundle.errors import describe_expected, is_wrong_call
 
@@ -52,8 +64,11 @@ for _command in (
     cohort.cohort,
     train.train,
     evaluate.evaluate,
+    cross_validate.cross_validate,
     compare.compare,
     export.export,
+    label.label,
+    deploy.deploy,
     phantom.phantom,
 ):
     app.command()(_with_one_line_errors(_command))

@@ -1,9 +1,12 @@
 """Arguments that several commands share."""
 
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+
+from covid_bundle.errors import SettingError
 
 
 class Modality(StrEnum):
@@ -21,5 +24,29 @@ class Split(StrEnum):
 SplitOption = Annotated[
     Split, typer.Option(help="The rows to use. Choose between models on val; keep test for the end.")
 ]
+ModelOption = Annotated[Path | None, typer.Option(help="A run or an exported bundle; by default the shipped model.")]
 EXPORT_HELP = "A folder or zip of DICOM files, at any depth."
 DATA_HELP = "A cohort table, or a folder with one subfolder a class."
+RecipeOption = Annotated[str | None, typer.Option(help="The name of a recipe, or a YAML file.")]
+EpochsOption = Annotated[int | None, typer.Option(min=1, help="By default the recipe's.")]
+SettingsOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of train.json.")
+]
+
+
+def given_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
+    """Those of ``--set``, and over them the options that were used."""
+    used = {name: value for name, value in options.items() if value is not None}
+    return dict(map(_parse_setting, settings or ())) | used
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    import yaml
+
+    name, equals, value = text.partition("=")
+    try:
+        if equals:
+            return name, yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise SettingError(f"--set takes NAME=VALUE, with a value as in YAML, not {text!r}.")

@@ -1,48 +1,65 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covid_bundle.cli.options import Modality
+from covid_bundle.cli.options import Modality, ModelOption
 from covid_bundle.cli.terminal import print_error, print_table, printable
 from covid_bundle.errors import StudyError
 
 if TYPE_CHECKING:
+    from covid_bundle.imaging import Scan
     from covid_bundle.inference import Result
+
+DEFAULT_OUTPUT = Path("results")
 
 
 def predict(
     paths: Annotated[list[Path], typer.Argument(help="DICOM folders or zips, volume files or pictures.")],
-    model: Annotated[Path | None, typer.Option(help="A run or an exported bundle.")] = None,
-    output: Annotated[Path | None, typer.Option(help="A folder for a JSON file a study, and results.csv.")] = None,
+    model: ModelOption = None,
+    output: Annotated[
+        Path | None, typer.Option(help="A folder for the results. A run that was stopped goes on from it.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object a study, one a line.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Write a page for each study, and an index.")] = False,
+    heat_maps: Annotated[bool, typer.Option("--heat-maps", help="Write Grad-CAM as NIfTI.")] = False,
+    dicom: Annotated[bool, typer.Option("--dicom", help="Write a DICOM report and key slices.")] = False,
     modality: Annotated[Modality | None, typer.Option(help="What the pictures show.")] = None,
 ) -> None:
     """Score each study."""
     from covid_bundle.imaging import find_scans
     from covid_bundle.inference import Predictor
-    from covid_bundle.inference.result_folder import ResultFolder
+    from covid_bundle.reports.delivery import SUFFIXES, Delivery
 
     predictor = Predictor(model)
-    folder = ResultFolder(output) if output else None
     table, failed = _ResultTable(), False
-    for path in paths:
-        try:
-            for scan in find_scans(path, progress=True):
-                result = predictor.predict_scan(scan, modality=modality.value if modality else None)
-                failed |= result.status == "error"
-                if folder:
-                    folder.add(scan, result)
-                if json:
-                    print(result.to_json(), flush=True)
-                else:
-                    table.add(result)
-        except StudyError as error:
-            print_error(str(error))
-            failed = True
+
+    def scans() -> Iterator["Scan"]:
+        nonlocal failed
+        for path in paths:
+            try:
+                yield from find_scans(path, progress=True)
+            except StudyError as error:
+                print_error(str(error))
+                failed = True
+
+    shown: Any = modality.value if modality else None
+    kinds = [kind for kind, asked in zip(SUFFIXES, (report, heat_maps, dicom), strict=True) if asked]
+    folder = output or (DEFAULT_OUTPUT if kinds else None)
     if folder:
-        folder.write_summary()
+        results = Delivery(predictor, folder, kinds, shown).results(scans())
+    else:
+        results = predictor.predict_scans(scans(), modality=shown)
+    for result in results:
+        failed |= result.status == "error"
+        if json:
+            print(result.to_json(), flush=True)
+        else:
+            table.add(result)
     table.print(predictor.model.info.classes.names, predictor.model.info.caveats)
+    if folder and folder.is_dir() and not json:
+        print(printable(f"The results are in {folder}" + "; open index.html there." * report))
     if failed:
         raise typer.Exit(1)
 
@@ -55,6 +72,8 @@ class _ResultTable:
         self.reasons: list[str] = []
 
     def add(self, result: "Result") -> None:
+        if reason := result.not_written.get("dicom"):
+            self.reasons.append(f"no DICOM: {reason}")
         if result.probabilities is None:
             self.reasons.append(f"{result.status}: {result.reason}")
             return

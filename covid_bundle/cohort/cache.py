@@ -17,7 +17,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from covid_bundle import imaging
+from covid_bundle import imaging, processes
 from covid_bundle.cohort.table import Case
 from covid_bundle.errors import NoLungError, StudyError
 from covid_bundle.imaging import Preprocessing, Scan, find_scans, prepare
@@ -62,6 +62,15 @@ def prepare_cases(
 ) -> tuple[list[PreparedCase], list[Exclusion]]:
     """Prepare what is not yet cached. A case that cannot be prepared is left out, and the others go on."""
     folder = cache_folder(cache_dir)
+    if processes.count() > 1:
+        _prepare_cases(list(processes.own_share(cases)), settings, folder)
+        processes.wait_for_all()
+    return _prepare_cases(cases, settings, folder)
+
+
+def _prepare_cases(
+    cases: Sequence[Case], settings: Preprocessing, folder: Path
+) -> tuple[list[PreparedCase], list[Exclusion]]:
     by_image = defaultdict(list)
     for index, case in enumerate(cases):
         by_image[case.image].append(index)
@@ -133,5 +142,5 @@ def _store(scan: Scan, entry: Path, settings: Preprocessing) -> None:
     with atomic(entry.with_suffix(".npy")) as draft:
         np.save(draft, slices.images)
     fingerprint = hashlib.sha256(slices.images.tobytes()).hexdigest()[:16]
-    facts = {"kind": slices.kind, "slice_count": len(slices.images), "fingerprint": fingerprint}
+    facts = {"kind": slices.study.kind, "slice_count": len(slices.images), "fingerprint": fingerprint}
     write_json(entry, facts | {"scanner": scan.scanner})

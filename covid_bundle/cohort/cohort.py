@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from covid_bundle.classes import Classes
+from covid_bundle import processes
+from covid_bundle.classes import Classes, label_key
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, cache_folder, prepare_cases
 from covid_bundle.cohort.leaks import shared_patient_count, split_caveats
 from covid_bundle.cohort.splits import SHARES, assign_splits, inseparable_groups
@@ -40,12 +41,21 @@ def load_cohort(
     positive_class: str | None = None,
     allow_shared_patients: bool = False,
     cache_dir: str | Path | None = None,
+    known_classes: Classes | None = None,
 ) -> Cohort:
-    """Read and prepare ``dataset_dir``, or phantoms without one, and make whatever part of the split it lacks."""
+    """Read and prepare ``dataset_dir``, or phantoms without one, and make whatever part of the split it lacks.
+
+    ``known_classes`` are those of a model that training starts from. They are kept if every label is one of them.
+    """
     data = Path(dataset_dir) if dataset_dir else _default_phantoms(cache_dir)
     cases = read_cases(data)
     _require_classes(data, "training", [case for case in cases if case.split in ("train", None)])
-    classes = Classes.of((case.label for case in cases), positive_class)
+    known = {label_key(name): name for name in known_classes.names} if known_classes else {}
+    if known_classes and all(label_key(case.label) in known for case in cases):
+        cases = [replace(case, label=known[label_key(case.label)]) for case in cases]
+        classes = Classes.of(known_classes.names, positive_class or known_classes.positive)
+    else:
+        classes = Classes.of((case.label for case in cases), positive_class)
     if (shared := shared_patient_count(cases)) and not allow_shared_patients:
         raise CohortError(
             f"{data} has {shared} patients in more than one split, which makes a model look better than it is; "
@@ -62,7 +72,7 @@ def load_cohort(
     cohort = Cohort(tuple(prepared), classes, preprocessing, tuple(excluded))
     _require_classes(data, "training", [each.case for each in cohort.part("train")])
     _require_classes(data, "validation", [each.case for each in cohort.part("val")])
-    if untrained := set(classes.names) - {each.case.label for each in cohort.part("train")}:
+    if untrained := {case.label for case in cases} - {each.case.label for each in cohort.part("train")}:
         raise CohortError(f"{data} has no training case with the label {min(untrained)!r}.")
     return cohort
 
@@ -79,8 +89,9 @@ def _default_phantoms(cache_dir: str | Path | None) -> Path:
     from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
 
     folder = cache_folder(cache_dir) / f"phantoms-{__version__}"
-    if not folder.exists():
+    if processes.local_rank() == 0 and not folder.exists():
         write_phantom_cohort(folder)
+    processes.wait_for_all()
     return folder
 
 

@@ -22,6 +22,7 @@ SPLIT_NAMES: dict[str, Split] = {
 }
 PATIENT_NAMES = ("patient", "patient id", "subject", "subject id")
 STUDY_COLUMN = "study_key"
+FOLD_COLUMN = "fold"
 TABLE_IN_FOLDER = "cohort.csv"
 SPLIT_OF_RUN = "split.csv"
 

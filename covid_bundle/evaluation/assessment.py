@@ -1,15 +1,17 @@
 """A model's predictions for a subset, by image, by patient and by any column."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.cohort.sheet import column_key
 from covid_bundle.cohort.splits import patient_key
+from covid_bundle.cohort.table import FOLD_COLUMN
 from covid_bundle.errors import CohortError, SettingError
 from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.scoring import Scored, score_patients, score_rows
@@ -34,12 +36,22 @@ def score_slices(predictor: Predictor, subset: Subset) -> Probabilities:
 
 @dataclass(frozen=True)
 class Assessment:
-    """Each row gets the label that ``predict`` would give it. ``by`` names columns to group by, beside the source's."""
+    """Each row gets the label that ``predict`` would give it.
+
+    Attributes:
+        by: columns to group by, beside the source's.
+        folds: in a cross-validation, the model that scored each value of the column ``fold``.
+    """
 
     info: ModelInfo
     subset: Subset
     slice_scores: Probabilities
     by: Sequence[str] = ()
+    folds: Mapping[str, ModelInfo] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> Classes:
+        return self.subset.classes
 
     @cached_property
     def rows(self) -> list[Scored]:
@@ -50,17 +62,18 @@ class Assessment:
 
     @cached_property
     def by_image(self) -> Predictions:
-        return self._predictions(self.rows, [self.info.decision(row.first.kind) for row in self.rows])
+        return self._predictions(self.rows, [self._model_of(row).decision(row.first.kind) for row in self.rows])
 
     @cached_property
     def by_patient(self) -> Predictions | None:
         patients = score_patients(self.rows, self.info.pooling)
-        return self._predictions(patients, [self.info.decision("ct")] * len(patients)) if patients else None
+        decisions = [self._model_of(patient).decision("ct") for patient in patients]
+        return self._predictions(patients, decisions) if patients else None
 
     @cached_property
     def report(self) -> dict[str, Any]:
         """What evaluation.json holds."""
-        classes = self.info.classes
+        classes = self.classes
         by_image = summarize(self.by_image, classes)
         not_scored = len(self.subset.excluded) + len(self.subset.cases) - len(self.rows)
         unscored = [f"{not_scored} cases got no score and are in no figure; predictions.csv says why."] * bool(
@@ -68,7 +81,7 @@ class Assessment:
         )
         return {
             "format_version": FORMAT_VERSION,
-            "model": self.info.id,
+            "model": " ".join(each.id for each in self.folds.values()) or self.info.id,
             "split": self.subset.split,
             "n": by_image["n"],
             "accuracy": by_image["overall"]["accuracy"]["value"],
@@ -83,12 +96,18 @@ class Assessment:
             "by_column": {column: groups for column in self._columns() if (groups := self._groups(column))},
         }
 
+    def _model_of(self, scored: Scored) -> ModelInfo:
+        return self.folds.get(column_value(scored.first, FOLD_COLUMN), self.info)
+
     def _predictions(self, scored: Sequence[Scored], decisions: Sequence[Decision]) -> Predictions:
         positive = self.info.classes.index(self.info.classes.positive)
         calibrated = [decision.calibrate(each.probabilities) for each, decision in zip(scored, decisions, strict=True)]
         given = [decision.choose(each, positive) for each, decision in zip(calibrated, decisions, strict=True)]
         patients = np.unique([_owner(each.first) for each in scored], return_inverse=True)[1]
-        return Predictions(np.array([each.truth for each in scored]), np.array(given), np.array(calibrated), patients)
+        predictions = Predictions(
+            np.array([row.truth for row in scored]), np.array(given), np.array(calibrated), patients
+        )
+        return predictions if self.classes == self.info.classes else predictions.one_against_rest(positive)
 
     def _columns(self) -> list[str]:
         known = {column_key(name): name for name in (*self.subset.cases[0].case.columns, *SOURCE_COLUMNS)}
@@ -104,7 +123,7 @@ class Assessment:
             return {}
         if len(distinct) > MAX_GROUPS:
             raise SettingError(f"The column {column} has {len(distinct)} values; we group by at most {MAX_GROUPS}.")
-        return {value: summarize(self.by_image[values == value], self.info.classes) for value in distinct}
+        return {value: summarize(self.by_image[values == value], self.classes) for value in distinct}
 
 
 def _owner(each: PreparedCase) -> str:

@@ -44,6 +44,7 @@ def compare_models(models: Sequence[Path], data: Path | None = None, split: str 
             for each, subset in zip(predictors, subsets, strict=True)
         ]
     )
+    classes = subsets[0].classes
     baseline_parameters = first.info.training["parameters"]
     return {
         "format_version": FORMAT_VERSION,

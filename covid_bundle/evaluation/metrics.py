@@ -26,6 +26,12 @@ class Predictions:
     def __getitem__(self, cases: NDArray[np.generic]) -> "Predictions":
         return Predictions(*(column[cases] for column in vars(self).values()))
 
+    def one_against_rest(self, index: int) -> "Predictions":
+        """As two classes, of which that one is the second."""
+        truth, given = ((column == index).astype(np.intp) for column in (self.truth, self.given))
+        own = self.probabilities[:, index]
+        return Predictions(truth, given, np.stack([1 - own, own], 1), self.patients)
+
 
 def confusion(predictions: Predictions, weights: Values) -> Values:
     """(weightings, true class, given class)."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from covid_bundle.classes import Classes, label_key
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, prepare_cases
 from covid_bundle.cohort.cohort import report_exclusions
 from covid_bundle.cohort.leaks import shortcut_caveat, split_caveats
@@ -19,13 +20,19 @@ SOURCE_COLUMNS = ("site", "scanner")
 
 @dataclass(frozen=True)
 class Subset:
-    """``seen`` says, for each case that the model was trained on, how we know: by its ``image`` or its ``patient``."""
+    """Each case's label is one of the model's classes.
+
+    Attributes:
+        seen: for each case that the model was trained on, how we know: by its ``image`` or its ``patient``.
+        classes: those to report by: the model's, unless the table says only whether a case is positive.
+    """
 
     split: str
     cases: list[PreparedCase]
     excluded: list[Exclusion]
     seen: dict[Path, str]
     caveats: list[str]
+    classes: Classes
 
     def seen_as(self, each: PreparedCase) -> str:
         return self.seen.get(each.file, "")
@@ -49,8 +56,13 @@ def load_subset(
     chosen = [case for case in cases if split in (case.split, EVERYTHING)]
     if not chosen:
         raise CohortError(f"{data} has no rows in the {split} split.")
-    for label in {case.label for case in chosen}:
-        model.info.classes.index(label)
+    classes = model.info.classes
+    meanings = {label: classes.meant_by(label) for label in {case.label for case in chosen}}
+    if len(classes) > 2 and any(
+        name == classes.normal and label_key(label) != label_key(name) for label, name in meanings.items()
+    ):
+        classes = classes.positive_or_not()
+    chosen = [replace(case, label=meanings[case.label]) for case in chosen]
     prepared, excluded = prepare_cases(chosen, model.info.preprocessing, cache_dir)
     if not prepared:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
@@ -61,7 +73,7 @@ def load_subset(
         caveats.append("Validation cases choose a model's epoch, calibration and threshold, so they flatter it.")
     if count := sum(each.file in seen for each in prepared):
         caveats.append(f"The model was trained on {count} of these {len(prepared)} cases, or on their patients.")
-    return Subset(split, prepared, excluded, seen, list(dict.fromkeys(caveats)))
+    return Subset(split, prepared, excluded, seen, list(dict.fromkeys(caveats)), classes)
 
 
 def column_value(each: PreparedCase, column: str) -> str:

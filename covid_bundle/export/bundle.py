@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from covid_bundle import __version__
+from covid_bundle.errors import SettingError
 from covid_bundle.export.formats import write_formats
 from covid_bundle.inference.model import (
     FINGERPRINTS,
@@ -23,14 +24,24 @@ from covid_bundle.inference.model import (
 )
 from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
 from covid_bundle.output import atomic, require_unused, write_json, write_text
-from covid_bundle.reports.model_card import model_card
+from covid_bundle.reports.model_card import model_card, with_results
+from covid_bundle.training.run import IMPLIED_SETTINGS
 from covid_bundle.training.weights import build_network, load_weights, network_arguments
 
 
-def export_model(model: Model, output: Path) -> None:
-    """Write a finished model anew from its weights, at a path that is not in use."""
+def export_model(model: Model, output: Path, evaluation: Path | None = None) -> None:
+    """Write a finished model anew from its weights, at a path that is not in use.
+
+    ``evaluation`` is a folder that ``evaluate`` has written, whose figures go into the model card.
+    """
     require_unused(output)
-    write_bundle(model.info, model.file(WEIGHTS), model.fingerprints(), output)
+    info = model.info
+    if evaluation:
+        report = json.loads((evaluation / "evaluation.json").read_bytes())
+        if report["model"] != info.id:
+            raise SettingError(f"{evaluation} is the evaluation of another model than {info.id}.")
+        info = with_results(info, report)
+    write_bundle(info, model.file(WEIGHTS), model.fingerprints(), output)
 
 
 def write_bundle(info: ModelInfo, weights: Path, fingerprints: Iterable[str], output: Path) -> None:
@@ -58,9 +69,15 @@ def _write_configs(info: ModelInfo, folder: Path) -> None:
     network_def = {"_target_": "covid_bundle.networks.SliceClassifier", **network_arguments(info)}
     for name in ("inference.json", "evaluate.json"):
         write_json(folder / name, _read(name) | {"network_def": network_def})
-    fine_tuning = {"num_classes": len(info.classes), "pretrained": False, "initial_model": "@bundle_root"}
-    write_json(folder / "train.json", _read("train.json") | info.training["settings"] | fine_tuning)
-    shutil.copyfile(CONFIGS / "logging.conf", folder / "logging.conf")
+    fine_tuning = {
+        "num_classes": len(info.classes),
+        "pretrained": False,
+        "initial_model": "@bundle_root",
+        "model_card": {},
+    }
+    write_json(folder / "train.json", _read("train.json") | IMPLIED_SETTINGS | info.training["settings"] | fine_tuning)
+    for name in ("logging.conf", "multi_gpu_train.json"):
+        shutil.copyfile(CONFIGS / name, folder / name)
 
 
 def _metadata(info: ModelInfo) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """A network as TorchScript and as ONNX."""
 
+import io
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ def write_formats(network: nn.Module, image_size: int, torchscript: Path, onnx: 
         warnings.simplefilter("ignore")
         traced = torch.jit.trace(network, example, check_trace=False)
         save_net_with_metadata(traced, str(torchscript), include_config_vals=False, meta_values=metadata)
+        _remove_source_paths(torchscript)
         batch_axis = {"image": {0: "batch"}, "pred": {0: "batch"}}
         torch.onnx.export(
             network,
@@ -45,6 +48,14 @@ def write_formats(network: nn.Module, image_size: int, torchscript: Path, onnx: 
     for name, output in outputs.items():
         if not np.allclose(output, expected, rtol=0, atol=TOLERANCE):
             raise ModelError(f"The {name} form of the model does not give the same scores as its weights.")
+
+
+def _remove_source_paths(torchscript: Path) -> None:
+    """Tracing notes the file and line of each step, and with them a user's folders."""
+    with zipfile.ZipFile(io.BytesIO(torchscript.read_bytes())) as old, zipfile.ZipFile(torchscript, "w") as new:
+        for entry in old.infolist():
+            if not entry.filename.endswith(".debug_pkl"):
+                new.writestr(entry.filename, old.read(entry))
 
 
 def _test_images(size: int) -> np.ndarray[Any, np.dtype[np.uint8]]:

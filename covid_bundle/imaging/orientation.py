@@ -1,5 +1,6 @@
 """Turning any grid of voxels to our orientation, by swapping and flipping axes but never resampling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
@@ -30,17 +31,16 @@ class Reorientation:
         return np.flip(voxels, self.flipped).transpose(np.argsort(self.axes))
 
     def apply_to_affine(self, affine: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
-        turned = affine[:, [*self.axes, 3]]
+        return self._flip(affine[:, [*self.axes, 3]], [shape[axis] for axis in self.axes])
+
+    def undo_affine(self, affine: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
+        return self._flip(affine.copy(), shape)[:, [*np.argsort(self.axes), 3]]
+
+    def _flip(self, affine: NDArray[np.float64], shape: Sequence[int]) -> NDArray[np.float64]:
         for axis in self.flipped:
-            turned[:, 3] += turned[:, axis] * (shape[self.axes[axis]] - 1)
-            turned[:, axis] *= -1
-        return turned
-
-
-def reorient(voxels: NDArray[Any], affine: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64]]:
-    """A view of ``voxels`` in our orientation, and its affine. Both affines lead to LPS."""
-    turn = Reorientation.of(affine)
-    return turn.apply(voxels), turn.apply_to_affine(affine, voxels.shape)
+            affine[:, 3] += affine[:, axis] * (shape[axis] - 1)
+            affine[:, axis] *= -1
+        return affine
 
 
 def slice_positions_mm(affine: NDArray[np.float64], count: int) -> NDArray[np.float64]:

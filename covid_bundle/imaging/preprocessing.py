@@ -1,16 +1,16 @@
 """From a study to the slices that a network sees. Training and every way of predicting go through ``prepare``."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.errors import SettingError, UnsupportedStudyError
 from covid_bundle.imaging.cropping import MARGIN_MM, lung_box, resize
-from covid_bundle.imaging.lungs import find_lungs, informative_slices
+from covid_bundle.imaging.lungs import Lungs, find_lungs, informative_slices
 from covid_bundle.imaging.scan import Scan
-from covid_bundle.imaging.study import Kind, Study
+from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.threads import map_in_threads
 from covid_bundle.imaging.window import PRESETS, Window
 
@@ -30,6 +30,7 @@ class Preprocessing:
     window_width: float = PRESETS["lung"].width
     crop_to_lungs: bool = True
     margin_mm: float = MARGIN_MM
+    slice_gap_mm: float = 0
 
     def __post_init__(self) -> None:
         if self.modality not in get_args(Modality):
@@ -44,18 +45,36 @@ class Slices:
     """A study, ready for a network.
 
     Attributes:
-        images: (informative slices, size, size), grey.
-        informative: for each slice of the source, whether it is among ``images``.
-        z_mm: for each slice of the source, its position along the body; None for a picture or radiograph.
-        lung_mm: the length of lung that the study covers.
+        study: what was read of the source, which may be one in every few of its slices.
+        images: (slices, size, size), grey: the ``box`` of each of the study's slices that is ``kept``.
     """
 
+    study: Study
     images: NDArray[np.uint8]
-    informative: NDArray[np.bool_]
-    kind: Kind
-    z_mm: NDArray[np.float64] | None = None
-    lung_mm: float | None = None
-    series_uid: str | None = None
+    kept: NDArray[np.bool_]
+    box: tuple[slice, slice] = (slice(None), slice(None))
+    lungs: Lungs | None = None
+
+    @property
+    def informative(self) -> NDArray[np.bool_]:
+        """For each slice of the source, whether it lies within the lungs."""
+        return self.spread(self.kept)
+
+    @property
+    def indices(self) -> NDArray[np.intp]:
+        """Which slice of the source each image shows."""
+        return self.study.grid.held[self.kept] if self.study.grid else np.flatnonzero(self.kept)
+
+    @property
+    def lung_mm(self) -> float | None:
+        """The length of lung that the study covers; None for a picture or radiograph."""
+        if (grid := self.study.grid) is None:
+            return None
+        return float(np.ptp(grid.z_mm[self.informative])) + grid.slice_mm if len(self.images) else 0.0
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each slice of the study to one for each of the source."""
+        return self.study.grid.spread(values) if self.study.grid else values
 
 
 def prepare(scan: Scan, settings: Preprocessing, picture_modality: Modality | None = None) -> Slices:
@@ -65,7 +84,7 @@ def prepare(scan: Scan, settings: Preprocessing, picture_modality: Modality | No
         StudyError: if the study is broken, or is not what ``settings`` are for.
     """
     best = None
-    for study in scan.read():
+    for study in scan.read(settings.slice_gap_mm):
         _check_modality(scan.source, study, settings.modality, picture_modality)
         slices = _prepare_ct(study, settings) if study.kind == "ct" else _prepare_flat(study, settings)
         if len(slices.images):
@@ -92,7 +111,7 @@ def _check_modality(source: str, study: Study, wanted: Modality, picture_modalit
 
 def _prepare_flat(study: Study, settings: Preprocessing) -> Slices:
     images = np.rint(resize(study.hu[0], settings.image_size)).astype(np.uint8)[None]
-    return Slices(images, np.ones(1, bool), study.kind, series_uid=study.series_uid)
+    return Slices(study, images, np.ones(1, bool))
 
 
 def _prepare_ct(study: Study, settings: Preprocessing) -> Slices:
@@ -109,5 +128,4 @@ def _prepare_ct(study: Study, settings: Preprocessing) -> Slices:
         images[place] = np.rint(resize(window.apply(study.hu[kept[place]][box]), settings.image_size) * 255)
 
     map_in_threads(extract, range(len(kept)))
-    lung_mm = float(np.ptp(study.z_mm[kept])) + study.spacing[0] if len(kept) else 0.0
-    return Slices(images, informative, "ct", study.z_mm, lung_mm, study.series_uid)
+    return Slices(study, images, informative, box, lungs)

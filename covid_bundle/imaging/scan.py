@@ -5,16 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from pathlib import Path
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.dicom.choice import Verdict, is_radiograph, judge_series
 from covid_bundle.imaging.dicom.header import Frame, MisnamedFileError, StudyTags
 from covid_bundle.imaging.dicom.reading import ct_fault, read_ct, read_radiograph
 from covid_bundle.imaging.dicom.series import Series, has_geometry
-from covid_bundle.imaging.files import File
+from covid_bundle.imaging.files import File, walk
 from covid_bundle.imaging.picture import PICTURE_SUFFIXES, read_picture
 from covid_bundle.imaging.study import Study
-from covid_bundle.imaging.volume import read_volume
+from covid_bundle.imaging.volume import DETACHED_SUFFIXES, read_volume
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,15 @@ class Scan(ABC):
     source: str
 
     @abstractmethod
-    def read(self) -> Iterator[Study]:
-        """The study's best volume, then any that could stand in for it. Raises StudyError rather than yield none."""
+    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+        """The study's best volume, then any that could stand in for it. Raises StudyError rather than yield none.
+
+        Of slices that are thinner than ``gap_mm``, only one in about that distance is read.
+        """
+
+    @property
+    def files(self) -> list[File]:
+        return []
 
     @property
     def key(self) -> str:
@@ -45,7 +53,7 @@ class Scan(ABC):
 class BrokenScan(Scan):
     reason: str
 
-    def read(self) -> Iterator[Study]:
+    def read(self, gap_mm: float = 0) -> Iterator[Study]:
         raise StudyError(self.reason)
 
 
@@ -55,8 +63,12 @@ class FileScan(Scan):
 
     file: File
 
-    def read(self) -> Iterator[Study]:
-        yield read_picture(self.file) if self.file.has_suffix(*PICTURE_SUFFIXES) else read_volume(self.file)
+    @property
+    def files(self) -> list[File]:
+        return list(walk(Path(self.file.folder))) if self.file.has_suffix(*DETACHED_SUFFIXES) else [self.file]
+
+    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+        yield read_picture(self.file) if self.file.has_suffix(*PICTURE_SUFFIXES) else read_volume(self.file, gap_mm)
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,10 @@ class DicomScan(Scan):
     def key(self) -> str:
         return "s" + hashlib.sha256(repr(astuple(self.tags)).encode()).hexdigest()[:16]
 
+    @property
+    def files(self) -> list[File]:
+        return list(dict.fromkeys(frame.file for frame in self.frames))
+
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return judge_series(self.frames)
@@ -81,6 +97,12 @@ class DicomScan(Scan):
     @property
     def chosen(self) -> Series | None:
         return self.verdicts[0].series if self.verdicts[0].usable else None
+
+    @property
+    def frontal_radiograph(self) -> Frame | None:
+        """What is read of a study without CT."""
+        radiographs = (frame for each in self.verdicts if is_radiograph(each.series) for frame in each.series.frames)
+        return None if self.chosen else next((frame for frame in radiographs if not frame.lateral), None)
 
     @property
     def series_uid(self) -> str | None:
@@ -115,9 +137,8 @@ class DicomScan(Scan):
         reasons = "; ".join(dict.fromkeys(str(verdict.passed_over) for verdict in self.verdicts))
         return UnsupportedStudyError(f"{self.source} has no axial CT series: {reasons}.")
 
-    def read(self) -> Iterator[Study]:
-        radiographs = (frame for each in self.verdicts if is_radiograph(each.series) for frame in each.series.frames)
-        if not self.chosen and (frontal := next((frame for frame in radiographs if not frame.lateral), None)):
+    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+        if frontal := self.frontal_radiograph:
             yield read_radiograph(frontal)
             return
         if problem := self.problem():
@@ -125,4 +146,4 @@ class DicomScan(Scan):
         for series in (verdict.series for verdict in self.verdicts if verdict.usable):
             if series is not self.chosen and (fault := self.fault(series) or ct_fault(series)):
                 raise StudyError(fault)
-            yield read_ct(series)
+            yield read_ct(series, gap_mm)

@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from covid_bundle.imaging.grid import Grid
+
 Kind = Literal["ct", "radiograph", "picture"]
 
 AIR_HU = -1024
@@ -20,6 +22,7 @@ class Study:
             units for CT. A picture or radiograph has none, and is one upright slice of grey levels from 0 to 255.
         affine: 4x4, from (slice, row, column) to the patient's LPS coordinates in mm.
         z_mm: each slice's position along the body. It is exact where the affine, for uneven slices, is not.
+        grid: that of the files which a CT was read from.
     """
 
     hu: NDArray[np.int16]
@@ -27,12 +30,17 @@ class Study:
     z_mm: NDArray[np.float64]
     kind: Kind = "ct"
     series_uid: str | None = None
+    grid: Grid | None = None
 
     @property
     def spacing(self) -> tuple[float, float, float]:
         """(z, y, x) in mm."""
         z, y, x = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
         return z, y, x
+
+    @classmethod
+    def on_grid(cls, held: NDArray[np.int16], grid: Grid, series_uid: str | None = None) -> "Study":
+        return cls(np.ascontiguousarray(held), grid.held_affine, grid.z_mm[grid.held], "ct", series_uid, grid)
 
     @classmethod
     def from_grey(cls, grey: NDArray[np.uint8], kind: Kind, series_uid: str | None = None) -> "Study":

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
+from covid_bundle.imaging.grid import Grid
 from covid_bundle.imaging.limits import check_size
-from covid_bundle.imaging.orientation import RAS_TO_LPS, reorient, slice_positions_mm
+from covid_bundle.imaging.orientation import RAS_TO_LPS, Reorientation, slice_positions_mm
 from covid_bundle.imaging.study import Study, to_hu
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -19,10 +20,10 @@ DETACHED_SUFFIXES = (".nhdr", ".mhd")  # headers whose voxels lie in another fil
 VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, *DETACHED_SUFFIXES, ".nrrd", ".mha")
 MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
 
-Grid = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
+Volume = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
 
 
-def read_volume(file: File) -> Study:
+def read_volume(file: File, gap_mm: float = 0) -> Study:
     read = _read_nifti if file.has_suffix(*NIFTI_SUFFIXES) else _read_with_itk
     try:
         if file.member:
@@ -37,8 +38,10 @@ def read_volume(file: File) -> Study:
         raise unreadable(file, error) from error
     if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
         raise StudyError(f"{file} has no valid voxel size and orientation.")
-    voxels, affine = reorient(voxels, affine)
-    return Study(np.ascontiguousarray(to_hu(voxels)), affine, slice_positions_mm(affine, len(voxels)))
+    turn = Reorientation.of(affine)
+    voxels, affine = turn.apply(voxels), turn.apply_to_affine(affine, voxels.shape)
+    grid = Grid(affine, slice_positions_mm(affine, len(voxels)), turn, gap_mm)
+    return Study.on_grid(to_hu(voxels[grid.held[0] :: grid.step][: len(grid.held)]), grid)
 
 
 def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
@@ -47,7 +50,7 @@ def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
     check_size(file, *shape[2::-1])
 
 
-def _read_nifti(path: str, file: File) -> Grid:
+def _read_nifti(path: str, file: File) -> Volume:
     import nibabel  # here, like SimpleITK below, so that reading DICOM never pays for it
 
     try:
@@ -62,7 +65,7 @@ def _read_nifti(path: str, file: File) -> Grid:
     return np.asarray(image.dataobj).reshape(image.shape[:3]), affine
 
 
-def _read_with_itk(path: str, file: File) -> Grid:
+def _read_with_itk(path: str, file: File) -> Volume:
     import SimpleITK
 
     reader = SimpleITK.ImageFileReader()

@@ -22,6 +22,7 @@ TORCHSCRIPT = "models/model.ts"
 ONNX = "models/model.onnx"
 FINGERPRINTS = "models/seen_images.txt"
 BUNDLE_IN_RUN = "bundle"
+SHIPPED = "shipped"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,15 @@ class ModelInfo:
     @property
     def pooling(self) -> Pooling:
         return Pooling(self.classes, self.top_fraction)
+
+    @property
+    def card(self) -> dict[str, Any]:
+        """What whoever trained it says of its ``data``, ``terms`` and ``known_failures``."""
+        return dict(self.training.get("settings", {}).get("model_card", {}))
+
+    @property
+    def known_failures(self) -> tuple[str, ...]:
+        return tuple(self.card.get("known_failures", ()))
 
     def decision(self, kind: Kind) -> Decision:
         whole_study = kind == "ct" or self.preprocessing.modality == "xray"
@@ -96,8 +106,8 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
-    """Open a run or an exported bundle; without a path, the model that comes with the package."""
-    folder = BUNDLE_ROOT if path is None else Path(path)
+    """Open a run or an exported bundle. No path, or the word "shipped", means the package's own model."""
+    folder = BUNDLE_ROOT if path is None or (str(path) == SHIPPED and not Path(path).exists()) else Path(path)
     if not folder.exists():
         raise ModelError(f"The model {folder} does not exist.")
     is_run = (folder / BUNDLE_IN_RUN / METADATA).is_file()
@@ -109,8 +119,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     try:
         metadata = json.loads((root / METADATA).read_bytes())
         if METADATA_KEY not in metadata:
-            where = "This installation" if path is None else str(folder)
-            raise ModelError(f"{where} holds no trained model; name a run or an exported bundle with --model.")
+            raise ModelError(f"{folder} holds no trained model; name a run or an exported bundle with --model.")
         if metadata[METADATA_KEY]["format_version"] > FORMAT_VERSION:
             needed = metadata["required_packages_version"]["covid_bundle"]
             raise ModelError(f"{folder} needs covid_bundle {needed} or later.")

@@ -29,17 +29,20 @@ class Pooling:
             return np.ones(len(slices), bool)
         return slices.argmax(1) != self.classes.index(self.classes.uninformative)
 
-    def key_slices(self, slices: Probabilities) -> NDArray[np.intp]:
-        """The indices of the slices that decide the study, the most abnormal first."""
+    def ranked(self, slices: Probabilities) -> NDArray[np.intp]:
+        """The indices of the informative slices, the most abnormal first."""
         candidates = np.flatnonzero(self.informative(slices))
         findings = self._findings(slices[candidates])
         if self.classes.normal is None:
-            return candidates[self.top(findings[:, self.classes.index(self.classes.positive)])]
-        return candidates[self.top(-findings[:, self.classes.index(self.classes.normal)])]
+            return candidates[np.argsort(-findings[:, self.classes.index(self.classes.positive)], kind="stable")]
+        return candidates[np.argsort(findings[:, self.classes.index(self.classes.normal)], kind="stable")]
 
-    def top(self, abnormality: NDArray[np.float64]) -> NDArray[np.intp]:
-        """The indices of the highest ``top_fraction`` of one score a slice, the highest first."""
-        return np.argsort(-abnormality, kind="stable")[: math.ceil(round(self.top_fraction * len(abnormality), 6))]
+    def key_slices(self, slices: Probabilities) -> NDArray[np.intp]:
+        """Those of the ranked slices that decide the study."""
+        return self.top(self.ranked(slices))
+
+    def top(self, ranked: NDArray[np.intp]) -> NDArray[np.intp]:
+        return ranked[: math.ceil(round(self.top_fraction * len(ranked), 6))]
 
     def __call__(self, slices: Probabilities) -> Probabilities | None:
         """The study's probabilities, or None if no slice is informative."""

@@ -1,20 +1,22 @@
 """From a path to a result."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
-from covid_bundle.errors import StudyError
-from covid_bundle.imaging import Scan, find_scan, find_scans, prepare
+from covid_bundle.imaging import Scan, find_scan, find_scans
 from covid_bundle.imaging.preprocessing import Modality
+from covid_bundle.imaging.threads import map_ahead
+from covid_bundle.inference.examination import Examination, PreparedStudy
 from covid_bundle.inference.model import ONNX, load_model
-from covid_bundle.inference.result import Result, abstain, conclude
+from covid_bundle.inference.result import Result
 from covid_bundle.inference.runtime import OnnxNetwork
 
 
 class Predictor:
-    """Scores studies with a run or an exported bundle.
+    """Scores studies with the shipped model, or with a run or an exported bundle.
 
-    >>> result = Predictor("runs/first").predict("export/study17")
+    >>> result = Predictor().predict("export/study17")
     >>> result.status, result.label
     ('ok', 'covid')
 
@@ -27,20 +29,21 @@ class Predictor:
 
     def predict(self, path: str | os.PathLike[str], *, modality: Modality | None = None) -> Result:
         """The result for the one study at ``path``. Raises StudyError only if there is none, or more than one."""
-        return self.predict_scan(find_scan(path), modality=modality)
+        return self.score(self.prepare(find_scan(path), modality=modality)).result
 
     def predict_all(
         self, path: str | os.PathLike[str], *, modality: Modality | None = None, progress: bool = False
     ) -> Iterator[Result]:
         """A result for each study at or under ``path``. Raises StudyError only if there is none."""
-        for scan in find_scans(path, progress=progress):
-            yield self.predict_scan(scan, modality=modality)
+        return self.predict_scans(find_scans(path, progress=progress), modality=modality)
 
-    def predict_scan(self, scan: Scan, *, modality: Modality | None = None) -> Result:
-        info = self.model.info
-        try:
-            slices = prepare(scan, info.preprocessing, modality)
-        except StudyError as error:
-            return abstain(scan, error, info)
-        scores = self.network(slices.images)
-        return conclude(scan, slices, scores, info.pooling(scores), info)
+    def predict_scans(self, scans: Iterable[Scan], *, modality: Modality | None = None) -> Iterator[Result]:
+        """The next study is read while this one is scored."""
+        return (self.score(each).result for each in map_ahead(partial(self.prepare, modality=modality), scans))
+
+    def prepare(self, scan: Scan, *, modality: Modality | None = None) -> PreparedStudy:
+        return PreparedStudy.of(scan, self.model.info, modality)
+
+    def score(self, prepared: PreparedStudy) -> Examination:
+        scores = self.network(prepared.images)
+        return prepared.conclude(self.model.info, scores, self.model.info.pooling(scores))

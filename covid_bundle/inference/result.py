@@ -1,7 +1,7 @@
 """The result for one study. docs/prediction.md describes its JSON form."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,11 @@ class SliceResult:
 
 @dataclass(frozen=True)
 class Result:
-    """Unless ``status`` is ``ok``, there is no label or probability, and ``reason`` says why."""
+    """Unless ``status`` is ``ok``, there is no label or probability, and ``reason`` says why.
+
+    ``files`` names what was written beside the result, by kind, and ``not_written`` says why anything else that was
+    asked for was not.
+    """
 
     source: str
     series_uid: str | None
@@ -38,7 +42,14 @@ class Result:
     threshold: float | None = None
     lung_mm: float | None = None
     model: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    not_written: dict[str, str] = field(default_factory=dict)
     slices: tuple[SliceResult, ...] = ()
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Result":
+        own = {name: value for name, value in stored.items() if name not in ("format_version", "slices")}
+        return cls(**own, slices=tuple(SliceResult(**each) for each in stored["slices"]))
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **vars(self), "slices": [vars(each) for each in self.slices]}
@@ -60,11 +71,11 @@ def conclude(
     if pooled is None:
         result = abstain(scan, NoLungError.of(scan.source), info)
     else:
-        decision = info.decision(slices.kind)
+        decision = info.decision(slices.study.kind)
         calibrated = decision.calibrate(pooled)
         result = Result(
             source=scan.source,
-            series_uid=slices.series_uid,
+            series_uid=slices.study.series_uid,
             status="ok",
             label=info.classes.names[decision.choose(calibrated, info.classes.index(info.classes.positive))],
             probabilities=dict(zip(info.classes.names, calibrated.tolist(), strict=True)),
@@ -77,16 +88,16 @@ def conclude(
 
 
 def _slice_results(slices: Slices, scores: Probabilities, info: ModelInfo) -> tuple[SliceResult, ...]:
-    seen = np.flatnonzero(slices.informative)
-    informative = slices.informative.copy()
-    informative[seen] = info.pooling.informative(scores)
-    by_index = dict(zip(seen.tolist(), scores.tolist(), strict=True))
+    kept = slices.kept.copy()
+    kept[slices.kept] = info.pooling.informative(scores)
+    by_index = dict(zip(slices.indices.tolist(), scores.tolist(), strict=True))
+    grid = slices.study.grid
     return tuple(
         SliceResult(
             index=index,
-            z_mm=None if slices.z_mm is None else round(float(slices.z_mm[index]), 3),
-            informative=bool(informative[index]),
+            z_mm=round(float(grid.z_mm[index]), 3) if grid else None,
+            informative=informative,
             probabilities=dict(zip(info.classes.names, by_index[index], strict=True)) if index in by_index else None,
         )
-        for index in range(len(informative))
+        for index, informative in enumerate(slices.spread(kept).tolist())
     )

@@ -5,16 +5,43 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from covid_bundle import __version__
 from covid_bundle.imaging import Scan
+from covid_bundle.imaging.preprocessing import Modality
+from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.result import Result
 from covid_bundle.output import write_csv, write_text
 
 SUMMARY = "results.csv"
+STAMPS = ".inputs"
 COLUMNS = ("source", "series_uid", "status", "label", "calibrated", "threshold", "lung_mm", "model", "reason")
 DIGEST_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a study's result goes. ``stamp`` changes with anything that could change the result."""
+
+    name: str
+    digest: str
+    stamp: str
+
+    @classmethod
+    def of(cls, scan: Scan, info: ModelInfo, modality: Modality | None) -> "Entry":
+        """Take it before the study is read, so that a file that changes meanwhile is read again next time."""
+        source, stamp = os.path.abspath(scan.source), ""
+        conditions = __version__, info.preprocessing, info.image_decision, info.study_decision, modality
+        with suppress(OSError):
+            stamp = _digest(scan.source, conditions, [file.stamp() for file in scan.files])
+        return cls(Path(source).name, _digest(source, scan.key, info.id)[:DIGEST_LENGTH], stamp)
+
+    def stem(self, name: str | None = None) -> str:
+        return re.sub(r"[^\w-]+", "_", name or self.name)[:40] + f"-{self.digest}"
 
 
 class ResultFolder:
@@ -23,19 +50,30 @@ class ResultFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
 
-    def add(self, scan: Scan, result: Result) -> None:
-        source = os.path.abspath(scan.source)
-        digest = hashlib.sha256(ascii((source, scan.key, result.model)).encode()).hexdigest()[:DIGEST_LENGTH]
-        name = re.sub(r"[^\w-]+", "_", Path(source).name)[:40]
-        write_text(self.path / f"{name}-{digest}.json", result.to_json() + "\n")
+    def earlier(self, entry: Entry) -> Result | None:
+        """The stored result, if scoring again would give the same. A study that was broken gets another try."""
+        with suppress(FileNotFoundError, ValueError):
+            if entry.stamp and (self.path / STAMPS / entry.digest).read_text() == entry.stamp:
+                result = Result.from_dict(json.loads((self.path / f"{entry.stem()}.json").read_bytes()))
+                return None if result.status == "error" else result
+        return None
+
+    def add(self, entry: Entry, result: Result) -> None:
+        (self.path / STAMPS / entry.digest).unlink(missing_ok=True)
+        write_text(self.path / f"{entry.stem()}.json", result.to_json() + "\n")
+        write_text(self.path / STAMPS / entry.digest, entry.stamp)
 
     def write_summary(self) -> None:
         """Write every result in the folder as a row, whichever call made it."""
-        classes = dict.fromkeys(column for row in self._rows() for column in row if column.startswith("p_"))
+        classes = dict.fromkeys(column for row in self.rows() for column in row if column.startswith("p_"))
         if self.path.is_dir():
-            write_csv(self.path / SUMMARY, [*COLUMNS[:4], *classes, *COLUMNS[4:]], self._rows())
+            write_csv(self.path / SUMMARY, [*COLUMNS[:4], *classes, *COLUMNS[4:]], self.rows())
 
-    def _rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self) -> Iterator[dict[str, Any]]:
         for file in sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json")):
-            result = json.loads(file.read_bytes())
+            result = json.loads(file.read_bytes()) | {"slices": None}
             yield result | {f"p_{name}": value for name, value in (result["probabilities"] or {}).items()}
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

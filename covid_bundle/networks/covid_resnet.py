@@ -104,6 +104,11 @@ class CovidResNet(nn.Module):
         return self.forward_head(self.forward_features(x))
 
     @torch.jit.unused
+    def explained_layers(self) -> list[nn.Module]:
+        """Those whose maps the head reads."""
+        return list(self.attention)
+
+    @torch.jit.unused
     def _load_imagenet_trunk(self) -> None:
         from timm.models import adapt_input_conv
 

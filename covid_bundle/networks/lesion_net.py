@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from covid_bundle.errors import SettingError
-from covid_bundle.networks.blocks import CoordinateAttention, SqueezeExcitation
 from covid_bundle.networks.comparison import timm_network
 
 TRUNKS = {"small": "mobilenetv3_small_100.lamb_in1k", "large": "mobilenetv3_large_100.ra_in1k"}
@@ -18,7 +17,7 @@ class LesionNet(nn.Module):
     """MobileNetV3 without its last stage, whose cells are larger than a lesion and which holds most of its weights.
 
     A slice's logit is a soft maximum over its places. Under the usual mean, a small lesion would count for little, and
-    the look of the whole slice, which is its scanner's, for much. ``attention`` adds COVID-ResNet's two kinds.
+    the look of the whole slice, which is its scanner's, for much.
 
     >>> LesionNet(in_channels=3, num_classes=3)(torch.rand(4, 3, 128, 128)).shape
     torch.Size([4, 3])
@@ -30,15 +29,15 @@ class LesionNet(nn.Module):
         num_classes: int = 2,
         *,
         trunk: str = "large",
-        attention: bool = False,
         pretrained: bool = False,
     ) -> None:
         super().__init__()
         if trunk not in TRUNKS:
             raise SettingError(f"lesion_net has no trunk {trunk!r}; choose from {', '.join(TRUNKS)}.")
-        self.trunk: Any = timm_network(TRUNKS[trunk], in_channels, 0, pretrained=pretrained)
-        fine, coarse = (self.trunk.feature_info[level]["num_chs"] for level in LEVELS)
-        self.trunk.prune_intermediate_layers(list(LEVELS), prune_head=True)
+        mobilenet: Any = timm_network(TRUNKS[trunk], in_channels, 0, pretrained=pretrained)
+        fine, coarse = (mobilenet.feature_info[level]["num_chs"] for level in LEVELS)
+        mobilenet.prune_intermediate_layers(list(LEVELS), prune_head=True)
+        self.trunk = mobilenet
         self.from_fine = nn.Conv2d(fine, WIDTH, 1, bias=False)
         self.from_coarse = nn.Conv2d(coarse, WIDTH, 1, bias=False)
         self.mix = nn.Sequential(
@@ -47,11 +46,13 @@ class LesionNet(nn.Module):
             nn.Conv2d(WIDTH, WIDTH, 3, padding=1, bias=False),
             nn.BatchNorm2d(WIDTH),
             nn.ReLU(inplace=True),
-            *((SqueezeExcitation(WIDTH, residual=True), CoordinateAttention(WIDTH)) if attention else ()),
         )
         self.classifier = nn.Conv2d(WIDTH, num_classes, 1)
+
+    def explained_layers(self) -> list[nn.Module]:
+        return [self.mix]
 
     def forward(self, x: Tensor) -> Tensor:
         fine, coarse = self.trunk.forward_intermediates(x, list(LEVELS), stop_early=True, intermediates_only=True)
         context = functional.interpolate(self.from_coarse(coarse), fine.shape[2:], mode="bilinear")
-        return self.classifier(self.mix(self.from_fine(fine) + context)).flatten(2).logsumexp(2)
+        return self.classifier(self.mix(self.from_fine(fine) + context)).logsumexp((2, 3))

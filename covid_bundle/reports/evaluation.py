@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from covid_bundle.cohort.cache import Exclusion
 from covid_bundle.errors import NoLungError
@@ -14,14 +15,14 @@ from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.scoring import by_case
 from covid_bundle.evaluation.summary import Summary
 from covid_bundle.output import write_csv, write_json
-from covid_bundle.reports.pages import picture_uri, plot_uri, write_page
+from covid_bundle.reports.pages import image_uri, plot_uri, write_page
 
 MISTAKES_SHOWN = 12
 
 
 def write_evaluation(assessment: Assessment, folder: Path) -> Path:
     """Returns the page."""
-    report, training = assessment.report, assessment.info.training
+    report = assessment.report
     write_json(folder / "evaluation.json", report)
     rows = list(_prediction_rows(assessment, folder))
     write_csv(folder / "predictions.csv", list(dict.fromkeys(column for row in rows for column in row)), rows)
@@ -32,8 +33,10 @@ def write_evaluation(assessment: Assessment, folder: Path) -> Path:
         report=report,
         info=assessment.info,
         plots={level: _plots(assessment, own, report[level]) for level, own in levels.items() if own},
+        folds=len(assessment.folds),
         course=[
             plot_uri(plots.by_epoch, training["epochs"], metric, training["best"]["epoch"], inches=(4.6, 2.8))
+            for training in (model.training for model in assessment.folds.values() or [assessment.info])
             for metric in ("accuracy", "loss")
         ],
         mistakes=list(_worst_mistakes(assessment)),
@@ -42,11 +45,14 @@ def write_evaluation(assessment: Assessment, folder: Path) -> Path:
 
 
 def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:
-    names, predictions, subset = assessment.info.classes.names, assessment.by_image, assessment.subset
-    for row, given, probabilities in zip(assessment.rows, predictions.given, predictions.probabilities, strict=True):
-        scores = {f"p_{name}": value for name, value in zip(names, probabilities.tolist(), strict=True)}
+    names, predictions, subset = assessment.classes.names, assessment.by_image, assessment.subset
+    for index, row in enumerate(assessment.rows):
+        labels = {"label": names[predictions.truth[index]], "predicted": names[predictions.given[index]]}
+        scores = {
+            f"p_{name}": value for name, value in zip(names, predictions.probabilities[index].tolist(), strict=True)
+        }
         seen = {"seen_in_training": subset.seen_as(row.first)}
-        yield {**row.first.case.to_row(folder), "predicted": names[given], **scores, **seen}
+        yield {**row.first.case.to_row(folder), **labels, **scores, **seen}
     scored = {row.first.file for row in assessment.rows}
     without_lung = [each.case for each in subset.cases if each.file not in scored]
     for each in [*subset.excluded, *(Exclusion(case, str(NoLungError.of(str(case.image)))) for case in without_lung)]:
@@ -54,7 +60,7 @@ def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str,
 
 
 def _plots(assessment: Assessment, predictions: Predictions, summary: Summary) -> dict[str, str]:
-    classes = assessment.info.classes
+    classes = assessment.classes
     return {
         "Confusion matrix": plot_uri(plots.confusion_matrix, summary["confusion"], classes.names),
         "ROC curve": plot_uri(plots.roc, predictions, classes),
@@ -72,9 +78,9 @@ def _worst_mistakes(assessment: Assessment) -> Iterator[dict[str, Any]]:
         case = assessment.rows[index].first
         key_slice = info.pooling.key_slices(slice_scores[case.file])[0] if case.kind == "ct" else 0
         yield {
-            "picture": picture_uri(case.images()[key_slice]),
+            "picture": image_uri(Image.fromarray(np.array(case.images()[key_slice]))),
             "line": index + 2,
-            "truth": info.classes.names[predictions.truth[index]],
-            "given": info.classes.names[predictions.given[index]],
+            "truth": assessment.classes.names[predictions.truth[index]],
+            "given": assessment.classes.names[predictions.given[index]],
             "probability": predictions.probabilities[index, predictions.given[index]],
         }

@@ -1,8 +1,37 @@
 """The model card that goes into every bundle."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from covid_bundle.inference.model import ModelInfo
+from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+
+SHOWN = ("auc", "sensitivity", "specificity")
+SPLIT_NOTES = {
+    "val": "Validation data chose the epoch, the calibration and the threshold, so these figures flatter the model.",
+}
+
+
+def with_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
+    """Keep those figures of an evaluation that the card shows: the positive class's, against all others."""
+    sources = {f"{column} {name}": own for column in ("site", "scanner") for name, own in _groups(report, column)}
+    summaries = {"All": report["by_image"], "All, by patient": report["by_patient"], **sources}
+    rows = {
+        name: {"n": own["n"], "patients": own["patients"]}
+        | {metric: own["by_class"][info.classes.positive][metric] for metric in SHOWN}
+        for name, own in summaries.items()
+        if own
+    }
+    results = info.training.get("results", {}) | {report["split"]: rows}
+    return replace(info, training=info.training | {"results": results})
+
+
+def _groups(report: dict[str, Any], column: str) -> list[tuple[str, Any]]:
+    """Scanners stand in for sites where the table names none."""
+    unwanted = column == "scanner" and "site" in report["by_column"]
+    return [] if unwanted else list(report["by_column"].get(column, {}).items())
 
 
 def model_card(info: ModelInfo) -> str:
@@ -30,26 +59,41 @@ def model_card(info: ModelInfo) -> str:
         "",
         "## Data",
         "",
+        *([_text(info.card["data"]), ""] if info.card.get("data") else []),
         f"| Class | {' | '.join(splits)} |",
         "|---" * (len(splits) + 1) + "|",
         *counts,
         "",
-        "LICENSE covers the configs. The terms of the training data apply to the weights.",
+        "## Terms of use",
+        "",
+        "LICENSE covers the configs. "
+        + _text(info.card.get("terms") or "The terms of the training data apply to the weights."),
         "",
         "## Results",
         "",
-        f"Epoch {training['best']['epoch']} of {len(training['epochs'])} was kept for its validation AUC, "
-        f"{training['best']['val_auc']:.3f}. Being chosen by it, that figure flatters the model; "
-        "`covid-bundle evaluate` measures it on held-out data, with intervals.",
+        f"Epoch {training['best']['epoch']} of {len(training['epochs'])} was kept. Figures are for "
+        f"{_text(info.classes.positive)} against the rest, with 95 % intervals from a bootstrap over patients. "
+        "A row that is one picture is judged uncalibrated; a volume or a patient at the threshold above.",
         "",
-        "## Limits",
+        *_result_tables(training.get("results", {})),
+        "## Known failures and limits",
         "",
-        "- Nothing here shows how it does on other scanners, hospitals or populations.",
-        *(f"- {caveat}" for caveat in info.caveats),
+        "- Other scanners, hospitals and populations than those above may give worse results.",
+        *(f"- {_text(limit)}" for limit in (*info.known_failures, *info.caveats)),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _text(label: str) -> str:
-    """Keep a user's label from being read as Markdown or HTML."""
-    return re.sub(r"([^\w ])", r"\\\1", " ".join(label.split()))
+def _result_tables(results: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for split, rows in reversed(results.items()):
+        yield f"| Split: {split} | n | Patients | {' | '.join(METRIC_NAMES[metric] for metric in SHOWN)} |"
+        yield "|---" * (len(SHOWN) + 3) + "|"
+        for name, row in rows.items():
+            figures = " | ".join(format_estimate(row[metric]) for metric in SHOWN)
+            yield f"| {_text(name)} | {row['n']} | {row['patients']} | {figures} |"
+        yield from ["", SPLIT_NOTES[split], ""] if split in SPLIT_NOTES else [""]
+
+
+def _text(text: str) -> str:
+    """Keep a user's words from being read as Markdown or HTML."""
+    return re.sub(r"([\\`*\[\]<>|#&!~$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))

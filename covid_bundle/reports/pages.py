@@ -4,19 +4,18 @@ import base64
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from PIL import Image
 
 from covid_bundle.output import write_text
 from covid_bundle.reports.wording import METRIC_NAMES, format_figure
 
+JPEG_QUALITY = 92
 PLOT_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 _templates = jinja2.Environment(
@@ -39,13 +38,13 @@ def plot_uri(
         axes: Axes = figure.add_subplot(polar=polar)
         draw(axes, *data)
         figure.savefig(buffer := io.BytesIO(), format="png", dpi=160, metadata={"Software": None})
-    return _png_uri(buffer)
+    return _data_uri(buffer, "png")
 
 
-def picture_uri(pixels: NDArray[np.uint8]) -> str:
-    Image.fromarray(np.array(pixels)).save(buffer := io.BytesIO(), format="png")
-    return _png_uri(buffer)
+def image_uri(image: Image.Image, kind: Literal["png", "jpeg"] = "png") -> str:
+    image.save(buffer := io.BytesIO(), format=kind, quality=JPEG_QUALITY)
+    return _data_uri(buffer, kind)
 
 
-def _png_uri(buffer: io.BytesIO) -> str:
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _data_uri(buffer: io.BytesIO, kind: str) -> str:
+    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -2,10 +2,11 @@
 
 from covid_bundle.training.augmentation import Augmentation
 from covid_bundle.training.checkpoints import Checkpoints
-from covid_bundle.training.data import SliceDataset, prepare_batch, training_loader
+from covid_bundle.training.data import SliceDataset, ordered_loader, prepare_batch, training_loader
 from covid_bundle.training.history import History
 from covid_bundle.training.inferer import StudyInferer
 from covid_bundle.training.optimizers import create_optimizer
+from covid_bundle.training.precision import TrainingInferer
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.sampler import EpochSampler
 from covid_bundle.training.schedules import Schedule
@@ -22,10 +23,12 @@ __all__ = [
     "SliceDataset",
     "SliceScores",
     "StudyInferer",
+    "TrainingInferer",
     "Validation",
     "build_network",
     "create_optimizer",
     "load_weights",
+    "ordered_loader",
     "place_network",
     "prepare_batch",
     "training_loader",

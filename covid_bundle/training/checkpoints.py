@@ -1,6 +1,8 @@
 """Keeping the best and the last state of a run, resuming from the last, and stopping when the best is long past."""
 
+import io
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,13 @@ import torch
 from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
 
+from covid_bundle import processes
 from covid_bundle.errors import SettingError
 from covid_bundle.output import atomic
 from covid_bundle.training.history import History
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.schedules import Schedule
-from covid_bundle.training.weights import read_checkpoint
+from covid_bundle.training.weights import read_checkpoint, unwrapped
 
 logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
@@ -53,7 +56,7 @@ class Checkpoints:
         return trainer.state.epoch < trainer.state.max_epochs and not self._stalled(trainer.state.epoch)
 
     def _parts(self, trainer: SupervisedTrainer) -> dict[str, Any]:
-        parts = {"network": trainer.network, "optimizer": trainer.optimizer, "schedule": self.schedule}
+        parts = {"network": unwrapped(trainer.network), "optimizer": trainer.optimizer, "schedule": self.schedule}
         return parts | {"history": self.history}
 
     def _stalled(self, epoch: int) -> bool:
@@ -62,15 +65,20 @@ class Checkpoints:
 
     def _save(self, trainer: SupervisedTrainer) -> None:
         epoch, best = trainer.state.epoch, self.history.best
-        if best is None or best["epoch"] == epoch:
-            _write(self.run.best_checkpoint, trainer.network.state_dict())
-        states = {name: part.state_dict() for name, part in self._parts(trainer).items()}
-        _write(self.run.last_checkpoint, {"format_version": FORMAT_VERSION, "epoch": epoch, **states})
+        if processes.is_first():
+            states = {name: part.state_dict() for name, part in self._parts(trainer).items()}
+            # The best first: if the process dies between the two, the epoch is repeated, and comes out the same.
+            if best is None or best["epoch"] == epoch:
+                _write(self.run.best_checkpoint, states["network"])
+            _write(self.run.last_checkpoint, {"format_version": FORMAT_VERSION, "epoch": epoch, **states})
         if self._stalled(epoch):
             logger.info("Stopping early: no better validation result in %s epochs.", self.patience)
             trainer.terminate()
 
 
 def _write(path: Path, state: dict[str, Any]) -> None:
+    torch.save(state, buffer := io.BytesIO())  # torch would report a full disk as an internal error
     with atomic(path) as draft, draft.open("wb") as file:
-        torch.save(state, file)
+        file.write(buffer.getbuffer())
+        file.flush()
+        os.fsync(file.fileno())

@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import BatchSampler, DataLoader, Dataset, Sampler
 
+from covid_bundle import processes
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.errors import SettingError
+
+Batch = dict[str, Tensor]
+DEVICE_MEMORY_SHARE = 0.4  # of what is free; the network needs the rest
 
 
 class SliceDataset(Dataset[dict[str, Any]]):
@@ -29,12 +34,59 @@ class SliceDataset(Dataset[dict[str, Any]]):
         return {"image": torch.from_numpy(np.array(image))[None], "label": self.labels[case]}
 
 
+class HeldSlices(Dataset[Batch]):
+    """A SliceDataset in a device's memory, from which a whole batch is taken in one step."""
+
+    def __init__(self, dataset: SliceDataset, device: torch.device) -> None:
+        self.images = torch.empty((len(dataset), *dataset[0]["image"].shape), dtype=torch.uint8, device=device)
+        for each, start in zip(dataset.data, dataset.starts, strict=False):
+            self.images[start : start + each.slice_count, 0] = torch.from_numpy(np.array(each.images()))
+        self.labels = torch.from_numpy(np.repeat(dataset.labels, np.diff(dataset.starts))).to(device)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitems__(self, indices: list[int]) -> Batch:
+        chosen = torch.tensor(indices).to(self.images.device, non_blocking=True)
+        return {"image": self.images[chosen], "label": self.labels[chosen]}
+
+
 def training_loader(
-    *, dataset: SliceDataset, sampler: Sampler[int], batch_size: int, workers: int
-) -> DataLoader[dict[str, Any]]:
+    *,
+    dataset: SliceDataset,
+    sampler: Sampler[int],
+    batch_size: int,
+    workers: int,
+    device: str = "cpu",
+    hold_on_device: bool | None = None,
+) -> DataLoader[Any]:
     assert isinstance(sampler, Sized)
     # A short last batch would disturb batch norm.
-    return DataLoader(dataset, batch_size, sampler=sampler, num_workers=workers, drop_last=len(sampler) > batch_size)
+    batches = BatchSampler(sampler, batch_size, drop_last=len(sampler) > batch_size)
+    return _loader(dataset, batches, workers, torch.device(device), hold_on_device)
+
+
+def ordered_loader(
+    *, dataset: SliceDataset, batch_size: int, workers: int = 0, device: str = "cpu", hold_on_device: bool | None = None
+) -> DataLoader[Any]:
+    """This process's stretch of the slices. Together the processes see each exactly once."""
+    if len(dataset) < processes.count():
+        raise SettingError(f"{len(dataset)} slices are too few to share among {processes.count()} processes.")
+    start, stop = (len(dataset) * rank // processes.count() for rank in (processes.rank(), processes.rank() + 1))
+    batches = BatchSampler(range(start, stop), batch_size, drop_last=False)
+    return _loader(dataset, batches, workers, torch.device(device), hold_on_device)
+
+
+def _loader(
+    dataset: SliceDataset, batches: BatchSampler, workers: int, device: torch.device, hold: bool | None
+) -> DataLoader[Any]:
+    on_gpu = device.type == "cuda"
+    if hold is None:
+        size = len(dataset) * dataset[0]["image"].numel()
+        hold = on_gpu and size < DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]
+    if hold:
+        return DataLoader(HeldSlices(dataset, device), batch_sampler=batches, collate_fn=dict)
+    return DataLoader(dataset, batch_sampler=batches, num_workers=workers, pin_memory=on_gpu)
 
 
 def to_unit_range(images: Tensor, device: torch.device | None, non_blocking: bool = False) -> Tensor:

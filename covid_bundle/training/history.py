@@ -8,6 +8,7 @@ from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 from torch.utils.tensorboard import SummaryWriter
 
+from covid_bundle import processes
 from covid_bundle.output import write_json
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.validation import Validation
@@ -30,7 +31,8 @@ class History:
         return max(validated, key=lambda epoch: (round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]), default=None)
 
     def attach(self, trainer: Engine) -> None:
-        ProgressBar(disable=None).attach(trainer)
+        if processes.is_first():
+            ProgressBar(disable=None).attach(trainer)
         trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self._count_batch)
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self._finish_epoch)
@@ -48,13 +50,17 @@ class History:
 
     def _finish_epoch(self, trainer: Any) -> None:
         number = trainer.state.epoch
-        metrics = {"train_loss": float(self._loss) / self._seen, "train_accuracy": int(self._hits) / self._seen}
+        sums = processes.gather((float(self._loss), int(self._hits), self._seen))
+        loss, hits, seen = map(sum, zip(*sums, strict=True))
+        metrics = {"train_loss": loss / seen, "train_accuracy": hits / seen}
         metrics |= self.validation.metrics_of(number)
         timing = {
             "learning_rate": trainer.optimizer.param_groups[0]["lr"],
             "seconds": time.perf_counter() - self._started,
         }
         self.epochs.append({"epoch": number, **metrics, **timing})
+        if not processes.is_first():
+            return
         write_json(self.run.metrics, {"best": self.best, "epochs": self.epochs})
         with SummaryWriter(self.run.tensorboard, filename_suffix=f".{number}") as writer:
             for name, value in (metrics | timing).items():

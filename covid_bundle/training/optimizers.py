@@ -22,7 +22,7 @@ def create_optimizer(
     shared: dict[str, Any] = {"params": network.parameters(), "lr": learning_rate, "weight_decay": weight_decay}
     adaptive: dict[str, Any] = shared | {"betas": (momentum, 0.999), "eps": epsilon}
     optimizer = {
-        "sgd": lambda: optim.SGD(**shared, momentum=momentum),
+        "sgd": lambda: optim.SGD(**shared, momentum=momentum, fused=True),
         "adam": lambda: optim.Adam(**adaptive, fused=True),
         "adamw": lambda: optim.AdamW(**adaptive, fused=True),
         "nadam": lambda: optim.NAdam(**adaptive),

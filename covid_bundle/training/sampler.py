@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,10 +12,12 @@ from monai.networks import eval_mode
 from numpy.typing import NDArray
 from torch.utils.data import Sampler
 
+from covid_bundle import processes
 from covid_bundle.inference.pooling import Pooling
 from covid_bundle.training.data import SliceDataset, to_unit_range
 from covid_bundle.training.first_guess import unusualness
 from covid_bundle.training.inferer import StudyInferer
+from covid_bundle.training.weights import unwrapped
 
 WARM_UP = 0.35  # of the epochs, while the network cannot yet tell which slices matter
 
@@ -27,7 +30,8 @@ class EpochSampler(Sampler[int]):
     a first guess stands in for the network.
 
     With ``weighted``, cases are drawn with replacement so that every class is equally likely. All randomness of an
-    epoch follows from the seed and the epoch's number, so a resumed run repeats an unbroken one.
+    epoch follows from the seed and the epoch's number, so a resumed run repeats an unbroken one. Several
+    processes make the same draw, and each takes its share.
     """
 
     def __init__(
@@ -52,7 +56,7 @@ class EpochSampler(Sampler[int]):
         trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
 
     def __len__(self) -> int:
-        return int(self.draws.sum())
+        return int(self.draws.sum()) // processes.count()  # a remainder is left out, so that none is drawn twice
 
     def __iter__(self) -> Iterator[int]:
         random = np.random.default_rng([self.seed, self._epoch])
@@ -67,14 +71,17 @@ class EpochSampler(Sampler[int]):
             if not self._is_normal(case)
             for index in key
         ]
-        for case in random.permutation(cases).tolist():
-            yield int(self.dataset.starts[case] + self._draw_slice(case, heights, random))
+        order = random.permutation(cases).tolist()
+        drawn = (int(self.dataset.starts[case] + self._draw_slice(case, heights, random)) for case in order)
+        return islice(processes.own_share(drawn), len(self))
 
     def _draw_slice(self, case: int, lesion_heights: list[float], random: np.random.Generator) -> int:
         """Every slice of a normal study is normal. Its key slices are the hard ones, and those level with other
         studies' lesions keep the network from learning a height in the chest; but the rest must be seen too.
         """
         key, count = self._key_slices.get(case, ()), self.dataset.data[case].slice_count
+        if count == 1:
+            return 0
         way = random.choice(["key", "level", "level", "any"]) if len(key) and self._is_normal(case) else "key"
         if way == "key" and len(key):
             return int(random.choice(key))
@@ -84,7 +91,7 @@ class EpochSampler(Sampler[int]):
 
     def _start_epoch(self, trainer: SupervisedTrainer) -> None:
         self._epoch = trainer.state.epoch
-        torch.manual_seed(self.seed * 100_003 + self._epoch)
+        torch.manual_seed(self.seed * 100_003 + self._epoch + 1_000_003 * processes.rank())
         if self._volumes:
             warming_up = self._epoch - 1 < WARM_UP * trainer.state.max_epochs
             self._key_slices = self._guessed_slices if warming_up else self._picked_slices(trainer)
@@ -93,16 +100,19 @@ class EpochSampler(Sampler[int]):
     def _guessed_slices(self) -> dict[int, NDArray[np.intp]]:
         cases = [self.dataset.data[case] for case in self._volumes]
         scores = unusualness(cases, [self._is_normal(case) for case in self._volumes])
-        return {case: self.pooling.top(own) for case, own in zip(self._volumes, scores, strict=True)}
+        return {
+            case: self.pooling.top(np.argsort(-own, kind="stable"))
+            for case, own in zip(self._volumes, scores, strict=True)
+        }
 
     def _picked_slices(self, trainer: SupervisedTrainer) -> dict[int, NDArray[np.intp]]:
-        inferer, picked = StudyInferer(self.pooling), {}
-        with eval_mode(trainer.network):
-            for case in self._volumes:
+        inferer, network, picked = StudyInferer(self.pooling), unwrapped(trainer.network), {}
+        with eval_mode(network):
+            for case in processes.own_share(self._volumes):
                 images = torch.from_numpy(np.array(self.dataset.data[case].images()))[:, None]
-                scores = inferer(to_unit_range(images, trainer.state.device), trainer.network)
+                scores = inferer(to_unit_range(images, trainer.state.device), network)
                 picked[case] = self.pooling.key_slices(scores.slices)
-        return picked
+        return dict(sorted(item for theirs in processes.gather(picked) for item in theirs.items()))
 
     def _is_normal(self, case: int) -> bool:
         return self.pooling.classes.names[self.dataset.labels[case]] == self.pooling.classes.normal

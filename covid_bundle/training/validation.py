@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from ignite.engine import Engine, Events
 
+from covid_bundle import processes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.metrics import Predictions, measure
@@ -16,20 +17,32 @@ from covid_bundle.inference.pooling import Pooling, Probabilities
 
 
 class SliceScores:
-    """Collects the probabilities of every slice of the evaluator's latest pass."""
+    """Collects the probabilities of every slice of the evaluator's latest pass, from every process."""
 
     def __init__(self) -> None:
-        self._logits: list[torch.Tensor] = []
+        self._own_logits: list[torch.Tensor] = []
+        self._probabilities: Probabilities = np.empty((0, 0))
 
     def attach(self, evaluator: Engine) -> None:
-        evaluator.add_event_handler(Events.EPOCH_STARTED, lambda: self._logits.clear())
+        evaluator.add_event_handler(Events.EPOCH_STARTED, self._start)
         evaluator.add_event_handler(Events.ITERATION_COMPLETED, self._collect)
+        evaluator.add_event_handler(Events.EPOCH_COMPLETED, self._gather)
+
+    def _start(self, evaluator: Any) -> None:
+        self._own_logits.clear()
+        if processes.count() > 1:  # each has its own batch norm statistics, and the first's are those that are kept
+            for buffer in evaluator.network.buffers():
+                torch.distributed.broadcast(buffer, 0)
 
     def _collect(self, evaluator: Any) -> None:
-        self._logits.append(evaluator.state.output["pred"])
+        self._own_logits.append(evaluator.state.output["pred"])
+
+    def _gather(self) -> None:
+        own = torch.cat(self._own_logits).float().cpu().numpy()
+        self._probabilities = softmax(np.concatenate(processes.gather(own)))
 
     def probabilities(self) -> Probabilities:
-        return softmax(torch.cat(self._logits).float().cpu().numpy())
+        return self._probabilities
 
 
 class Validation(SliceScores):

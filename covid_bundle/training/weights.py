@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 from covid_bundle.errors import ModelError
 from covid_bundle.inference import ModelInfo
@@ -34,12 +35,21 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def load_weights(network: nn.Module, path: Path) -> nn.Module:
+    return load_state(network, read_checkpoint(path), path)
+
+
+def load_state(network: nn.Module, state: dict[str, Any], path: Path) -> nn.Module:
     """Load every weight or none: a partial match would give wrong scores without a word."""
     try:
-        network.load_state_dict(read_checkpoint(path))
+        network.load_state_dict(state)
     except RuntimeError as error:
         raise ModelError(f"{path} holds the weights of another network than the one configured.") from error
     return network
+
+
+def unwrapped(network: nn.Module) -> nn.Module:
+    """This process's own copy of a network that several train."""
+    return network.module if isinstance(network, DistributedDataParallel) else network
 
 
 def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:

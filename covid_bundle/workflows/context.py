@@ -9,13 +9,14 @@ from typing import TypeVar
 import torch
 from monai.bundle import ConfigParser, ConfigWorkflow
 
+from covid_bundle import processes
 from covid_bundle.errors import describe_expected
 
 T = TypeVar("T")
 
 
 def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return f"cuda:{processes.local_rank()}" if torch.cuda.is_available() else "cpu"
 
 
 def bundle_root() -> str:

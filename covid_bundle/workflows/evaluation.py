@@ -5,6 +5,7 @@ from pathlib import Path
 
 from monai.engines import SupervisedEvaluator
 
+from covid_bundle import processes
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.subset import Subset
 from covid_bundle.inference import ModelInfo
@@ -22,11 +23,13 @@ def evaluate(
     scores: SliceScores,
     by: str | list[str],
     output_dir: str | Path | None,
-) -> Path:
-    """Returns the report's page."""
+) -> Path | None:
+    """Returns the report's page, in the process that writes it."""
     from covid_bundle.reports.evaluation import write_evaluation  # here, since only this workflow needs Matplotlib
 
     evaluator.run()
+    if not processes.is_first():
+        return None
     assessment = Assessment(info, subset, scores.probabilities(), [by] if isinstance(by, str) else by)
     page = write_evaluation(assessment, Path(str(output_dir or f"evaluation/{info.id}-{subset.split}")))
     for metric, estimate in assessment.report["by_image"]["overall"].items():

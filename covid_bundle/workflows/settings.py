@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegative
 
 from covid_bundle.imaging.preprocessing import Modality
 from covid_bundle.training.optimizers import OptimizerName
+from covid_bundle.training.run import IMPLIED_SETTINGS
 from covid_bundle.training.schedules import ScheduleName
 from covid_bundle.workflows.context import running_parser
 
@@ -15,8 +16,21 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 PATHS = ("dataset_dir", "output_dir", "cache_dir", "initial_model")
 
 
+class ModelCard(BaseModel):
+    """What only the person who trains a model can say of it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    data: str = ""
+    terms: str = ""
+    known_failures: list[str] = []
+
+
 class PortableSettings(BaseModel):
-    """Those that say how a model was made, and are stored in it. train.json has the defaults."""
+    """Those that say how a model was made, and are stored in it.
+
+    train.json has the defaults. One that stands here is what a stored config means by not naming the setting.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -28,6 +42,7 @@ class PortableSettings(BaseModel):
     window_level: float
     window_width: PositiveFloat
     crop_to_lungs: bool
+    slice_gap_mm: NonNegativeFloat = IMPLIED_SETTINGS["slice_gap_mm"]
     top_fraction: Share
     slices_per_study: PositiveInt
     network_name: str
@@ -53,6 +68,7 @@ class PortableSettings(BaseModel):
     gamma: NonNegativeFloat
     sharpness: NonNegativeFloat
     noise: NonNegativeFloat
+    model_card: ModelCard = ModelCard()
 
 
 class Settings(PortableSettings):
@@ -64,6 +80,9 @@ class Settings(PortableSettings):
     initial_model: Path | None
     resume: bool
     workers: NonNegativeInt
+    mixed_precision: bool | None = None
+    compile: bool = False
+    hold_on_device: bool | None = None
     allow_shared_patients: bool
 
     def portable(self) -> dict[str, Any]:
@@ -72,7 +91,7 @@ class Settings(PortableSettings):
 
 def running_settings() -> Settings:
     parser = running_parser()
-    given = {name: parser.get_parsed_content(name) for name in Settings.model_fields}
+    given = {name: parser.get_parsed_content(name) for name in Settings.model_fields if name in parser.get()}
     # MONAI's command line leaves null as text, and makes a number of a folder that is named like one.
     given = {name: None if value == "null" else value for name, value in given.items()}
     paths = {name: Path(str(given[name])).absolute() for name in PATHS if given[name] is not None}

@@ -10,15 +10,21 @@ from typing import Any
 from monai.engines import SupervisedEvaluator, SupervisedTrainer
 from torch import nn
 
+from covid_bundle import processes
 from covid_bundle.cohort.cohort import Cohort
 from covid_bundle.cohort.phantom_cohort import MANUFACTURER
 from covid_bundle.cohort.splits import SHARES
 from covid_bundle.errors import SettingError
+from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.calibration import fit_decisions
+from covid_bundle.evaluation.subset import Subset
 from covid_bundle.export import write_bundle
-from covid_bundle.inference.model import WEIGHTS, Model, ModelInfo, load_model
-from covid_bundle.training import Checkpoints, History, RunFolder, load_weights
+from covid_bundle.inference.model import ModelInfo, load_model
+from covid_bundle.reports.model_card import with_results
+from covid_bundle.training import Checkpoints, History, RunFolder, Validation, load_weights
+from covid_bundle.training.weights import unwrapped
 from covid_bundle.workflows.context import running_parser
+from covid_bundle.workflows.fine_tuning import start_from
 from covid_bundle.workflows.settings import Settings, running_settings
 
 logger = logging.getLogger(__name__)
@@ -34,13 +40,20 @@ def train(
     checkpoints: Checkpoints,
 ) -> Path:
     """Returns the exported bundle."""
-    settings = running_settings()
+    settings, network = running_settings(), unwrapped(trainer.network)
+    if processes.count() > 1 and network is trainer.network:
+        raise SettingError("Several processes train together only with multi_gpu_train.json after train.json.")
     seen = {each.fingerprint for each in cohort.part("train")}
     caveats = cohort.caveats + [PHANTOM_CAVEAT] * any(each.scanner == MANUFACTURER for each in cohort.cases)
+    if (outputs := running_parser().get_parsed_content("num_classes")) != len(cohort.classes):
+        raise SettingError(f"num_classes is {outputs}, and the data has {len(cohort.classes)}; set it to that.")
     if settings.initial_model:
-        initial = _start_from(settings.initial_model, trainer, cohort)
+        initial = load_model(settings.initial_model)
+        start_from(initial, network, cohort.classes)
         seen |= initial.fingerprints()
         caveats += [caveat for caveat in initial.info.caveats if caveat not in caveats]
+        if (terms := initial.info.card.get("terms", "")) not in settings.model_card.terms:
+            settings.model_card.terms += f" It was trained on from the model {initial.info.id}. {terms}"
 
     epochs_left = checkpoints.restore(trainer)
     run.start(_resolved_config(run), settings.portable(), cohort)
@@ -50,21 +63,25 @@ def train(
     if epochs_left:
         trainer.run()
 
-    load_weights(trainer.network, run.best_checkpoint)
+    processes.wait_for_all()
+    load_weights(network, run.best_checkpoint)
     evaluator.run()
-    info = _describe(trainer.network, cohort, checkpoints.history, settings, caveats)
-    write_bundle(info, run.best_checkpoint, seen, run.bundle)
-    best = info.training["best"]
-    logger.info("Kept epoch %d, with a validation AUC of %.4f, as %s", best["epoch"], best["val_auc"], run.bundle)
+    if processes.is_first():
+        info = _describe(network, cohort, checkpoints.history, settings, caveats)
+        write_bundle(
+            _with_validation_results(info, checkpoints.history.validation), run.best_checkpoint, seen, run.bundle
+        )
+        best = info.training["best"]
+        logger.info("Kept epoch %d, with a validation AUC of %.4f, as %s", best["epoch"], best["val_auc"], run.bundle)
+    processes.wait_for_all()
     return run.bundle
 
 
-def _start_from(path: Path, trainer: SupervisedTrainer, cohort: Cohort) -> Model:
-    model = load_model(path)
-    if model.info.classes.names != cohort.classes.names:
-        raise SettingError(f"{path} has the classes {', '.join(model.info.classes.names)}, and the data has others.")
-    load_weights(trainer.network, model.file(WEIGHTS))
-    return model
+def _with_validation_results(info: ModelInfo, validation: Validation) -> ModelInfo:
+    if not validation.rows():
+        return info
+    subset = Subset("val", list(validation.data), [], {}, [], info.classes)
+    return with_results(info, Assessment(info, subset, validation.probabilities()).report)
 
 
 def _resolved_config(run: RunFolder) -> dict[str, Any]:

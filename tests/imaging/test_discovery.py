@@ -42,7 +42,7 @@ def test_the_best_series_is_chosen_and_the_other_gets_a_reason(tmp_path, worse, 
 def test_the_next_series_stands_in_for_one_without_lung(tmp_path, phantom):
     save_dicom(series(1, 32, phantom.study, RescaleIntercept=0), tmp_path / "solid")
     save_dicom(series(2, 32, phantom.study), tmp_path / "chest")
-    assert prepare(find_scan(tmp_path), Preprocessing()).series_uid == "1.2.3.2"
+    assert prepare(find_scan(tmp_path), Preprocessing()).study.series_uid == "1.2.3.2"
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")

@@ -19,7 +19,7 @@ def assert_equals_what_models_see(slices, path):
     expected = prepare(find_scan(path), Preprocessing(image_size=48))
     np.testing.assert_allclose(slices[:, 0] * 255, expected.images, atol=0.501)
     np.testing.assert_array_equal(slices.meta["slice_index"], np.flatnonzero(expected.informative))
-    np.testing.assert_allclose(slices.meta["z_mm"], expected.z_mm[expected.informative], atol=1e-3)
+    np.testing.assert_allclose(slices.meta["z_mm"], expected.study.z_mm[expected.informative], atol=1e-3)
 
 
 @pytest.mark.parametrize("load", [ours.LoadStudy(), stock.LoadImage(ensure_channel_first=True)])

@@ -62,7 +62,7 @@ def pixel_digests(frames: Sequence[Frame]) -> dict[Frame, str]:
     for _, group in groupby((frame for frame in frames if not frame.fault), lambda frame: frame.file):
         own = list(group)
         with suppress(StudyError):
-            for frame, stored in zip(own, decode(own), strict=True):
+            for frame, stored in zip(own, decode(own[0], [frame.index for frame in own]), strict=True):
                 digests[frame] = hashlib.sha256(rescale(stored, frame).tobytes()).hexdigest()
     return digests
 

@@ -27,14 +27,14 @@ STRAY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 TISSUE_HU = (-900, 2000)  # a padding tag that names such a value is wrong, and would erase the patient
 
 
-def decode(frames: Sequence[Frame]) -> Iterator[NDArray[Any]]:
-    """The stored values of some frames of one file, each (rows, columns)."""
-    file, layout = frames[0].file, frames[0].layout
+def decode(any_frame: Frame, indices: Sequence[int]) -> Iterator[NDArray[Any]]:
+    """Check that a frame's file is whole, and yield the stored (rows, columns) of those of its frames."""
+    file, layout = any_frame.file, any_frame.layout
     assert layout is not None
     try:
         encoded = _encoded_frames(file, layout)
-        for frame in frames:
-            yield _decode(encoded[frame.index], layout)
+        for index in indices:
+            yield _decode(encoded[index], layout)
     except PARSE_ERRORS as error:
         raise unreadable(file, error) from error
 
@@ -74,13 +74,15 @@ def _encoded_frames(file: File, layout: PixelLayout) -> Sequence[bytes | memoryv
         frames = [view[end - frame_bytes : end] for end in range(frame_bytes, len(data) + 1, frame_bytes)]
     if len(frames) < layout.frames:
         raise ValueError("its pixel data is cut short")
+    if layout.syntax in CODECS:
+        for frame in frames:
+            _check_whole(bytes(frame), layout.syntax)
     return frames
 
 
 def _decode(data: bytes | memoryview, layout: PixelLayout) -> NDArray[Any]:
     dtype = np.dtype(f"{'i' if layout.signed else 'u'}{layout.bits_allocated // 8}")
     if layout.syntax in CODECS:
-        _check_whole(bytes(data), layout.syntax)
         stored = getattr(imagecodecs, CODECS[layout.syntax])(data)
     elif layout.syntax == uid.RLELossless:
         stored = np.frombuffer(imagecodecs.dicomrle_decode(bytes(data), dtype), dtype)

@@ -9,8 +9,9 @@ from covid_bundle.errors import StudyError
 from covid_bundle.imaging.dicom.header import Frame
 from covid_bundle.imaging.dicom.pixels import decode, rescale, slope_and_intercept
 from covid_bundle.imaging.dicom.series import SAME_POSITION_MM, Series
+from covid_bundle.imaging.grid import Grid
 from covid_bundle.imaging.limits import check_size
-from covid_bundle.imaging.orientation import reorient
+from covid_bundle.imaging.orientation import Reorientation
 from covid_bundle.imaging.picture import stretch_to_grey
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.threads import map_in_threads
@@ -32,25 +33,30 @@ def ct_fault(series: Series) -> str | None:
     return None
 
 
-def read_ct(series: Series) -> Study:
-    """Read a series that has no ``ct_fault``."""
+def read_ct(series: Series, gap_mm: float = 0) -> Study:
+    """Read a series that has no ``ct_fault``. Slices that are skipped are not decoded, but must still be whole."""
     frames, layout = series.frames, series.frames[0].layout
     assert layout is not None
-    stored_affine = _affine(series)
-    voxels = np.empty((len(frames), layout.rows, layout.columns), np.int16)
+    stored_affine = _affine(series)[:, [2, 1, 0, 3]]
+    turn = Reorientation.of(stored_affine)
+    affine = turn.apply_to_affine(stored_affine, (layout.columns, layout.rows, len(frames)))
+    # On a tilted slice, our first voxel need not be level with the file's.
+    z_mm = np.array([frame.position for frame in frames])[:, 2] + (affine[2, 3] - stored_affine[2, 3])
+    grid = Grid(affine, z_mm, turn, gap_mm, frames)
+    places = {index: place for place, index in enumerate(grid.held.tolist())}
+    voxels = np.empty((len(places), layout.rows, layout.columns), np.int16)
     slices_by_file = defaultdict(list)
     for index, frame in enumerate(frames):
         slices_by_file[frame.file].append(index)
 
     def read_file(indices: list[int]) -> None:
-        for index, stored in zip(indices, decode([frames[index] for index in indices]), strict=True):
-            voxels[index] = rescale(stored, frames[index])
+        wanted = [index for index in indices if index in places]
+        decoded = decode(frames[indices[0]], [frames[index].index for index in wanted])
+        for index, stored in zip(wanted, decoded, strict=True):
+            voxels[places[index]] = rescale(stored, frames[index])
 
     map_in_threads(read_file, slices_by_file.values())
-    hu, affine = reorient(voxels, stored_affine)
-    # On a tilted slice, our first voxel need not be level with the file's.
-    z_mm = np.array([frame.position for frame in frames])[:, 2] + (affine[2, 3] - stored_affine[2, 3])
-    return Study(np.ascontiguousarray(hu), affine, z_mm, "ct", series.tags.uid or None)
+    return Study.on_grid(turn.apply(voxels.T), grid, series.tags.uid or None)
 
 
 def read_radiograph(frame: Frame) -> Study:
@@ -58,7 +64,7 @@ def read_radiograph(frame: Frame) -> Study:
     assert frame.layout is not None
     if frame.fault:
         raise StudyError(frame.fault)
-    grey = stretch_to_grey(next(decode([frame])))
+    grey = stretch_to_grey(next(decode(frame, [frame.index])))
     return Study.from_grey(255 - grey if frame.layout.inverted else grey, "radiograph", frame.series.uid or None)
 
 

@@ -1,0 +1,1 @@
+"""The MONAI Deploy app."""

@@ -1,0 +1,31 @@
+"""Starting a process in which the MONAI Deploy App SDK can run."""
+
+import os
+import resource
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NoReturn
+
+# MONAI imports all of its subpackages. Installed beside it, the SDK would slow every training and evaluation.
+SDK = Path(sys.prefix) / "monai-deploy"
+STACK_BYTES = 32 * 2**20  # Holoscan's least
+
+
+def run_app(arguments: list[str]) -> NoReturn:
+    """Become the app. Libraries' paths and the size of threads' stacks are read only when a process starts."""
+    current, highest = resource.getrlimit(resource.RLIMIT_STACK)
+    if 0 <= current < STACK_BYTES:
+        resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES if highest < 0 else min(STACK_BYTES, highest), highest))
+    libraries = [str(SDK / "nvidia/cu13/lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    environment = {"HOLOSCAN_LOG_LEVEL": "ERROR", **os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+    os.execve(sys.executable, [sys.executable, "-m", "covid_bundle.integrations.deploy", *arguments], environment)
+
+
+def find_sdk() -> bool:
+    """Make ``monai.deploy`` importable, and say whether it is installed."""
+    import monai
+
+    sys.path.append(str(SDK))
+    monai.__path__.append(str(SDK / "monai"))
+    return find_spec("monai.deploy") is not None

@@ -1,0 +1,84 @@
+"""The page for one study, and the index of a cohort's pages."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covid_bundle.imaging import Slices
+from covid_bundle.inference import ModelInfo
+from covid_bundle.inference.examination import Examination
+from covid_bundle.reports.explanation import Explanation
+from covid_bundle.reports.pages import image_uri, write_page
+from covid_bundle.reports.views import coronal_view
+
+INDEX = "index.html"
+
+
+def write_study_page(path: Path, explanation: Explanation) -> None:
+    examination = explanation.examination
+    slices = examination.slices
+    frames = slices.study.grid.frames if slices and slices.study.grid else ()
+    write_page(
+        path,
+        "study.html",
+        title=explanation.title,
+        reason=explanation.reason,
+        result=examination.result,
+        info=examination.info,
+        findings=_findings(examination.info),
+        series=frames[0].series if frames else None,
+        body=_along_the_body(examination, slices) if slices and slices.study.grid else None,
+        key_slices=[
+            {
+                "slice": examination.result.slices[key.index],
+                "instance": frames[key.index].instance_number if frames else None,
+                "grey": image_uri(key.grey, "jpeg"),
+                "heat": image_uri(key.heat),
+            }
+            for key in explanation.key_slices
+        ],
+    )
+
+
+def write_index(folder: Path, rows: Iterable[dict[str, Any]], info: ModelInfo) -> Path:
+    """``rows`` are a ResultFolder's. The studies that this model finds likeliest positive come first."""
+    own = [row for row in rows if row["model"] == info.id and "report" in row.get("files", ())]
+    own.sort(key=lambda row: -row.get(f"p_{info.classes.positive}", -1))
+    write_page(folder / INDEX, "index.html", rows=own, info=info)
+    return folder / INDEX
+
+
+def _findings(info: ModelInfo) -> list[str]:
+    """The classes that get a curve, the positive one first."""
+    classes = info.classes
+    return [name for name in reversed(classes.names) if name not in (classes.normal, classes.uninformative)]
+
+
+def _along_the_body(examination: Examination, slices: Slices) -> dict[str, Any]:
+    """The coronal view and the scores beside it, in mm from the top of the study."""
+    grid, listed = slices.study.grid, examination.result.slices
+    assert grid is not None
+    half = grid.slice_mm / 2
+    bottom, top = grid.z_mm[0] - half, grid.z_mm[-1] + half
+    runs = (list(run) for informative, run in groupby(listed, lambda each: each.informative) if not informative)
+    return {
+        "picture": image_uri(coronal_view(slices, (bottom, top)), "jpeg"),
+        "width": slices.study.hu.shape[2] * slices.study.spacing[2],
+        "height": top - bottom,
+        "top": top,
+        "slice_mm": grid.slice_mm,
+        "step": grid.step,
+        "scored": [each for each in listed if each.probabilities and each.informative],
+        "dropped": [
+            {
+                "first": run[0].index + 1,
+                "last": run[-1].index + 1,
+                "top": top - grid.z_mm[run[-1].index] - half,
+                "height": np.ptp(grid.z_mm[[run[0].index, run[-1].index]]) + 2 * half,
+            }
+            for run in runs
+        ],
+    }

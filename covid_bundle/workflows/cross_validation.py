@@ -1,0 +1,66 @@
+"""Cross-validation: a run for each fold, and one report on every case as scored by the model that never saw it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covid_bundle import processes
+from covid_bundle.cohort.cache import Exclusion, prepare_cases
+from covid_bundle.cohort.cohort import report_exclusions
+from covid_bundle.cohort.folds import make_folds
+from covid_bundle.cohort.table import FOLD_COLUMN, read_cases
+from covid_bundle.errors import CohortError
+from covid_bundle.evaluation.assessment import Assessment, score_slices
+from covid_bundle.evaluation.subset import load_subset
+from covid_bundle.inference import Predictor
+from covid_bundle.output import require_unused, write_csv
+from covid_bundle.workflows.launch import launch_training, training_workflow
+
+
+def cross_validate(
+    data: Path,
+    output: Path,
+    *,
+    folds: int = 5,
+    leave_out: str | None = None,
+    recipe: str | None = None,
+    resume: bool = False,
+    settings: dict[str, Any] | None = None,
+) -> Assessment:
+    """Every row is used, whatever its split. Each fold takes its validation set from its own training patients."""
+    if not resume:
+        require_unused(output)
+    config = training_workflow(data, None, recipe=recipe, settings=settings).parser.get_parsed_content
+    cases, excluded = prepare_cases(read_cases(data), config("cohort#preprocessing"), config("cache_dir"))
+    if not cases:
+        raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
+    report_exclusions(excluded)
+    assessments = {}
+    for number, (name, own) in enumerate(make_folds(cases, folds, leave_out, config("seed")).items(), 1):
+        table, run = output / f"fold_{number}.csv", output / f"fold_{number}"
+        rows = [case.to_row(output) for case in own]
+        processes.wait_for_all()
+        if processes.is_first():
+            write_csv(table, list(rows[0]), rows)
+        processes.wait_for_all()
+        launch_training(table, run, recipe=recipe, resume=True, settings=settings)
+        predictor = Predictor(run)
+        subset = load_subset(predictor.model, table, "test", config("cache_dir"))
+        assessments[name] = Assessment(predictor.model.info, subset, score_slices(predictor, subset))
+    return _pooled(assessments, excluded)
+
+
+def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion]) -> Assessment:
+    first, subsets = next(iter(folds.values())), [fold.subset for fold in folds.values()]
+    subset = replace(
+        first.subset,
+        split="cross-validation",
+        cases=[case for each in subsets for case in each.cases],
+        excluded=excluded,
+        seen={file: how for each in subsets for file, how in each.seen.items()},
+        caveats=list(dict.fromkeys(caveat for each in subsets for caveat in each.caveats)),
+    )
+    scores = np.concatenate([fold.slice_scores for fold in folds.values()])
+    return Assessment(first.info, subset, scores, [FOLD_COLUMN], {name: fold.info for name, fold in folds.items()})
