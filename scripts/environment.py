@@ -18,12 +18,15 @@ def python(*arguments: object) -> None:
         sys.exit(status)
 
 
-def install(extras: str = "") -> None:
+def install(extras: str = "", *integrations: str) -> None:
     """Install the project in .venv, unless that has been done since its dependencies last changed."""
-    done = VENV / f"installed{extras}-{hashlib.sha256((ROOT / 'pyproject.toml').read_bytes()).hexdigest()[:12]}"
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "scripts/install.py"))
+    done = VENV / f"installed{extras}-{hashlib.sha256(wanted).hexdigest()[:12]}"
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True)
     if not done.exists():
         print("Installing into .venv; with PyTorch that takes some minutes.", flush=True)
         python("-m", "pip", "install", "--quiet", "--editable", f".[{extras}]" if extras else ".")
+        for integration in integrations:
+            python("scripts/install.py", integration)
         done.touch()

@@ -4,7 +4,7 @@ import sys
 
 from environment import install, python
 
-install("dev")
+install("dev", "label", *["deploy"] * (sys.platform == "linux"))
 python("-m", "ruff", "check")
 python("-m", "ruff", "format", "--check")
 python("-m", "mypy")

@@ -1,6 +1,6 @@
 """Write the shipped model's cohort table, and the pictures that it names.
 
-    python -m scripts.shipped_model.build_table DATA FOLDER [--pictures N] [--leave-out SITE]... [--no-painting]
+    python -m scripts.shipped_model.build_table DATA FOLDER [--pictures N] [--leave-out SITE]... [--teacher MODEL]
 
 Each training picture is a real slice under another crop, blur, noise and window, and often with something painted in.
 Validation and test pictures are real slices, cropped and windowed as a volume's would be.
@@ -19,6 +19,7 @@ from scipy import ndimage
 
 from covid_bundle.imaging.cropping import resize
 from covid_bundle.imaging.window import Window
+from covid_bundle.inference import Predictor
 from covid_bundle.output import require_unused, write_csv
 from covid_bundle.progress import track
 from scripts.shipped_model import painting
@@ -38,6 +39,9 @@ from scripts.shipped_model.sources import (
 SIZE = 160
 WINDOW = Window(-600, 1000)  # the recipe's: all that is not lung is white, as it is in the largest source
 BLURRED_SITE = "ccccii"  # enlarged from 128 px
+LABELLED_BY_PATIENT = "sarscov2"  # many of its COVID-19 slices show no lesion
+TESTED_ONLY = "ucsd"  # figures from papers, whose other class mixes clear lungs with pneumonias
+SURELY_CLEAR = 0.75
 VOLUME_SPLITS = {"ricord": "val", "covid_ct_md": "test"}  # the other sites' volumes are trained on
 # What a training picture is: the label of its real slice, what is painted into it, and its share of all.
 KINDS = (
@@ -62,12 +66,12 @@ def grey(hu: NDArray[np.floating], window: Window = WINDOW) -> Image.Image:
     return Image.fromarray(np.rint(resize(window.apply(hu), SIZE) * 255).astype(np.uint8))
 
 
-def vary(real: Slice, lesion: str | None, look_alikes: bool, random: np.random.Generator) -> Image.Image | None:
+def vary(real: Slice, lesion: str | None, random: np.random.Generator) -> Image.Image | None:
     """None if the slice has too little lung for the lesion."""
     canvas = Canvas(resize(real.hu[real.box], SIZE), CROPPED_FIELD_MM / SIZE, random)
     blurred = real.site == BLURRED_SITE
     if canvas.paintable:
-        fluid = [paint(canvas) for paint, chance in LOOK_ALIKES if look_alikes and canvas.chance(chance)]
+        fluid = [paint(canvas) for paint, chance in LOOK_ALIKES if canvas.chance(chance)]
         if lesion:
             fluid.append(LESIONS[lesion](canvas))
             if canvas.amount_cm2(fluid[-1]) < painting.MIN_LESION_CM2:
@@ -76,7 +80,7 @@ def vary(real: Slice, lesion: str | None, look_alikes: bool, random: np.random.G
             canvas.fill(ndimage.gaussian_filter(each, 1.0 if blurred else 0.4))
     elif lesion:
         return None
-    if look_alikes and canvas.chance(0.15):
+    if canvas.chance(0.15):
         painting.breathing_blur(canvas)
     hu = canvas.hu
     if not blurred and canvas.chance(0.4):
@@ -92,7 +96,7 @@ def vary(real: Slice, lesion: str | None, look_alikes: bool, random: np.random.G
 
 
 def training_pictures(
-    slices: Sequence[Slice], count: int, paint: bool, seed: int
+    slices: Sequence[Slice], count: int, seed: int
 ) -> Iterator[tuple[Slice, str | None, Image.Image]]:
     """Small sources, and patients with few slices, are drawn more often than their share."""
     random = np.random.default_rng(seed)
@@ -107,23 +111,32 @@ def training_pictures(
         pools[label] = pool, odds / odds.sum()
     for kind in random.choice(len(KINDS), count, p=[share for *_, share in KINDS]):
         label, lesion, _ = KINDS[kind]
-        if lesion and not paint:
-            label, lesion = lesion, None
         pool, odds = pools[label]
         picture = None
         while picture is None:
             real = pool[random.choice(len(pool), p=odds)]
-            picture = vary(real, lesion, paint, random)
+            picture = vary(real, lesion, random)
         yield real, lesion, picture
+
+
+def without_doubtful(slices: Sequence[Slice], teacher: Predictor) -> Iterator[Slice]:
+    """Leave out training slices that have their patient's label, but that a model which never saw them finds clear."""
+    size, clear = teacher.model.info.preprocessing.image_size, teacher.model.info.classes.index(CLEAR)
+    for each in slices:
+        if (each.site, each.label, each.split) == (LABELLED_BY_PATIENT, COVID, "train"):
+            image = np.rint(resize(WINDOW.apply(each.hu[each.box]), size) * 255).astype(np.uint8)
+            if teacher.network(image[None])[0, clear] > SURELY_CLEAR:
+                continue
+        yield each
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--pictures", type=int, default=30_000)
+    parser.add_argument("--pictures", type=int, default=36_000)
     parser.add_argument("--leave-out", action="append", default=[], help="a site whose training patients validate")
-    parser.add_argument("--no-painting", action="store_true")
+    parser.add_argument("--teacher", type=Path, help=f"a model trained without {LABELLED_BY_PATIENT}")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     data, folder = arguments.data.resolve(), arguments.folder
@@ -144,7 +157,10 @@ def main() -> None:
     slices = [
         replace(each, split="val") if each.site in arguments.leave_out and each.split == "train" else each
         for each in slices
+        if each.site != TESTED_ONLY or each.split == "test"
     ]
+    if arguments.teacher:
+        slices = list(without_doubtful(slices, Predictor(arguments.teacher)))
 
     def add(real: Slice, lesion: str | None, picture: Image.Image) -> None:
         name = f"pictures/{len(rows):06}.png"
@@ -156,7 +172,7 @@ def main() -> None:
         if each.split != "train":
             add(each, None, grey(each.hu[each.box]))
     training = [each for each in slices if each.split == "train"]
-    pictures = training_pictures(training, arguments.pictures, not arguments.no_painting, arguments.seed)
+    pictures = training_pictures(training, arguments.pictures, arguments.seed)
     for drawn in track(pictures, "Painting", "pictures", arguments.pictures):
         add(*drawn)
     write_csv(folder / "cohort.csv", COLUMNS, rows)

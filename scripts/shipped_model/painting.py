@@ -134,6 +134,9 @@ def covid(canvas: Canvas) -> Map:
         density = density + c.uniform(0.1, 0.25) * np.exp(-((c.noise(c.uniform(6, 10)) / 0.3) ** 2))
     if c.chance(0.35):  # it has begun to consolidate
         density = density + c.uniform(0.2, 0.5) * _step(c.noise(c.uniform(8, 20)) - c.uniform(0, 0.8), 0.5) * extent
+    elif pattern != "sheets" and c.chance(0.25):  # it is nearly solid, with frayed edges and open bronchi
+        extent = _step(extent - 0.45 + 0.16 * c.noise(5), 0.25) * (extent > 0.03)
+        density = c.uniform(0.65, 0.9) + 0.14 * c.noise(4.5)
     vessels = np.clip((c.hu - ndimage.uniform_filter(c.hu, 5)) / 600, 0, 0.3)  # they swell within a lesion
     return extent * (density + c.uniform(0, 1) * vessels)
 

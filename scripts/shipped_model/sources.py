@@ -26,6 +26,7 @@ FINDINGS = {
 }
 VOLUME_FINDINGS = {"COVID-19 pneumonia": COVID, "community-acquired pneumonia": OTHER}
 WHOLE_FIELD_MM, CROPPED_FIELD_MM = 370, 300  # pictures do not say; these are usual
+AIR_HU, LUNG_HU = -1000, -930  # what the dark part stands for in a whole field, and in a crop, which has little air
 BODY_HU, SATURATED_HU = -20, -100  # what a picture's bright part stands for, and its white if the body is all white
 Box = tuple[slice, slice]
 
@@ -52,7 +53,8 @@ def picture_slices(table: Path, *, cropped: bool) -> Iterator[Slice]:
         if row.get("finding", row["label"]) in FINDINGS:
             patients[row["patient"]].append(row)
     for patient, rows in patients.items():
-        images = [estimate_hu(np.asarray(Image.open(table.parent / row["image"]).convert("L"))) for row in rows]
+        greys = (np.asarray(Image.open(table.parent / row["image"]).convert("L")) for row in rows)
+        images = [estimate_hu(grey, LUNG_HU if cropped else AIR_HU) for grey in greys]
         box = (slice(None), slice(None)) if cropped else _patient_box(images)
         for row, hu in zip(rows, images, strict=True):
             yield Slice(hu, box, FINDINGS[row.get("finding", row["label"])], patient, row["site"], row["split"])
@@ -67,7 +69,7 @@ def volume_slices(path: Path, patient: str, site: str) -> Iterator[Slice]:
         yield Slice(hu.astype(np.float32), box, CLEAR, patient, site, "train")
 
 
-def estimate_hu(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
+def estimate_hu(grey: NDArray[np.uint8], dark_hu: float) -> NDArray[np.float32]:
     """Undo an unknown window by two levels that every slice has: air, and the body."""
     smooth = ndimage.median_filter(grey[::2, ::2], 3)
     middle = (int(smooth.min()) + int(smooth.max())) / 2
@@ -76,7 +78,7 @@ def estimate_hu(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
     air = np.percentile(scanned if len(scanned) > len(dark) / 2 else dark, 8)
     body = np.median(smooth[smooth >= middle])
     body_hu = SATURATED_HU if body > 250 else BODY_HU
-    hu = -1000 + (grey - air) * (1000 + body_hu) / (body - air)
+    hu = dark_hu + (grey - air) * (body_hu - dark_hu) / (body - air)
     return np.maximum(hu, -1024).astype(np.float32)
 
 
