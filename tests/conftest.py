@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import settings
 
 from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
-from tests.support import QUICK_TRAINING, ROOT, run_command
+from tests.support import QUICK_TRAINING, ROOT, json_lines, require, run_command, save_dicom, slices_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -23,8 +24,7 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"
-    if not (folder / "data").is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"The real data is not at {folder / 'data'}.")
+    require((folder / "data").is_dir(), f"the real data at {folder / 'data'}")
     return folder
 
 
@@ -37,6 +37,27 @@ def data(shared):
 def phantom():
     """Its pixels are not square, so that swapped axes cannot go unnoticed."""
     return make_phantom(1, lesion_share=0.3, shape=(32, 96, 120))
+
+
+@pytest.fixture(scope="session")
+def export(phantom, data, tmp_path_factory):
+    """A phantom, a real study without UIDs, an MR, a head CT, and a phantom with a truncated file."""
+    folder = tmp_path_factory.mktemp("export")
+    save_dicom(slices_of(phantom.study, "P1"), folder / "chest")
+    cut = save_dicom(slices_of(phantom.study, "P2"), folder / "truncated") / "IM010"
+    cut.write_bytes(cut.read_bytes()[:5000])
+    for name, path in {"real": "covid_series", "mr": "dicom_forms/mr", "head": "dicom_forms/tilted_head"}.items():
+        shutil.copytree(data / path, folder / name)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def expected(export):
+    """The command line's result for each study of the export, by the shipped model."""
+    results = {Path(each["source"]).name: each for each in json_lines(run_command("predict", export, "--json"))}
+    statuses = {"chest": "ok", "real": "ok", "mr": "unsupported", "head": "no_lung", "truncated": "error"}
+    assert {name: each["status"] for name, each in results.items()} == statuses
+    return results
 
 
 @pytest.fixture(scope="session")

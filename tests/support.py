@@ -2,12 +2,15 @@
 
 import csv
 import json
+import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import nibabel
 import numpy as np
+import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -24,6 +27,30 @@ def run_command(*arguments):
 
 def run_python(*arguments, cwd=ROOT):
     return subprocess.run([sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+def run_together(*arguments, processes=2):
+    """Run a module under torchrun, on loopback."""
+    launcher = ("-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={free_port()}")
+    return run_python(*launcher, f"--nproc-per-node={processes}", "-m", *arguments)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def require(present, what):
+    """Skip without it, except in CI, which installs everything."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This needs {what}.")
+
+
+def assert_same_result(theirs, ours):
+    assert (theirs["status"], theirs["label"]) == (ours["status"], ours["label"])
+    assert theirs["probabilities"] == (ours["probabilities"] and pytest.approx(ours["probabilities"], abs=1e-3))
+    assert bool(theirs["reason"]) == (ours["status"] != "ok")
 
 
 def json_lines(outcome):

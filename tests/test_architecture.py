@@ -5,6 +5,7 @@ from tests.support import ROOT, run_python
 # From the top; a part may import only from later lines.
 LAYERS = [
     {"cli", "__main__"},
+    {"integrations"},
     {"workflows"},
     {"export"},
     {"reports"},
@@ -13,7 +14,7 @@ LAYERS = [
     {"transforms", "networks", "inference", "cohort"},
     {"imaging"},
     {"classes", "output", "progress", "locations"},
-    {"errors"},
+    {"errors", "processes"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

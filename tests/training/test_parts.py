@@ -65,6 +65,18 @@ def test_weighted_sampling_evens_out_the_classes(tmp_path, weighted, share):
     assert (drawn < 100).mean() == pytest.approx(share, abs=0.05)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_processes_share_one_draw_evenly(tmp_path, monkeypatch, weighted):
+    slices = dataset(tmp_path, ["covid"] * 10 + ["normal"] * 91, np.zeros((1, 2, 2), np.uint8))
+    sampler = EpochSampler(dataset=slices, pooling=POOLING, weighted=weighted)
+    alone, shares = list(sampler), []
+    for rank in range(3):
+        for name, value in {"TORCHELASTIC_RUN_ID": "test", "WORLD_SIZE": 3, "RANK": rank}.items():
+            monkeypatch.setenv(name, str(value))
+        shares.append(list(sampler))
+    assert [index for turn in zip(*shares, strict=True) for index in turn] == alone[:99]
+
+
 class Brightness(torch.nn.Module):
     def forward(self, images):
         return images.mean((2, 3)) * torch.tensor([0, 1])

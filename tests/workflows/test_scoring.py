@@ -21,7 +21,7 @@ def test_the_inference_config_gives_predictors_results(run, data, tmp_path):
     assert len(theirs["slices"]) == 133
     assert theirs["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-3)
     by_slice = [
-        [each["probabilities"]["covid"] for each in one["slices"] if each["informative"]] for one in (ours, theirs)
+        [each["probabilities"]["covid"] for each in one["slices"] if each["probabilities"]] for one in (ours, theirs)
     ]
     np.testing.assert_allclose(*by_slice, atol=1e-3)
 
