@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from covid_bundle import Predictor, load_study
-from tests.support import assert_same_result, require, save_nifti
+from tests.support import assert_same_result, require, run_python, save_nifti
 
 LABELLED = {f"{number:03}": "clear" if number % 2 else "covid" for number in range(1, 7)}
 
@@ -73,6 +73,11 @@ def test_wrong_requests_are_told_why(server, phantoms):
         assert server.get("/datastore/", headers=header).status_code == 403
 
 
+def test_labels_are_not_taken_for_other_studies(server, studies, phantoms):
+    outcome = run_python("-m", "covid_bundle", "label", phantoms, "--work", studies.parent / "work")
+    assert (outcome.returncode, "has the labels of other studies" in outcome.stderr) == (2, True)
+
+
 def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studies):
     assert "No study has a label" in server.post("/train/covid", params={"run_sync": True}).json()["detail"]
     original = {name: infer(server, name).json() for name in [*LABELLED, "chest", "real"]}
@@ -85,7 +90,9 @@ def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studi
         assert save_label(server, name, {"label": label.upper()}).is_success
     assert server.post("/activelearning/least_certain").json()["id"] in ("chest", "real")
     assert server.post("/train/covid", json={"epochs": 1}).is_success
+    deadline = time.monotonic() + 600
     while (task := server.get("/train/").json())["status"] in ("SUBMITTED", "RUNNING"):
+        assert time.monotonic() < deadline, task
         time.sleep(0.5)
     assert task["status"] == "DONE", task["details"]
 

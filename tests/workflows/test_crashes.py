@@ -14,7 +14,7 @@ from covid_bundle.inference import load_model
 from covid_bundle.training.weights import read_checkpoint
 from tests.support import QUICK_TRAINING
 
-EPOCHS = 12
+EPOCHS = 16
 SMALL = ("--set=network_name=lesion_net", "--set=network_arguments={trunk: small}", f"--epochs={EPOCHS}")
 
 
@@ -44,9 +44,11 @@ def unbroken(phantoms, tmp_path_factory):
 def test_five_kills_a_ctrl_c_a_sigterm_and_a_full_disk(phantoms, unbroken, tmp_path):
     run, moments = tmp_path / "run", random.Random(0)
     for stop in [*[signal.SIGKILL] * 5, signal.SIGINT, signal.SIGTERM]:
-        training = start(phantoms, run)
-        wait_for(training, "Epoch" if stop == signal.SIGKILL else "Training for")
-        time.sleep(moments.uniform(0, 0.15))  # the checkpoint is being written about now
+        training = start(phantoms, run, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        wait_for(training, "Epoch")
+        began = time.perf_counter()
+        wait_for(training, "Epoch")
+        time.sleep(moments.random() ** 2 * (time.perf_counter() - began))  # an early moment falls within a checkpoint
         os.kill(training.pid, stop)
         assert training.wait()
 

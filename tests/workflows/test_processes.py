@@ -16,16 +16,16 @@ SMALL = ("--network_name", "lesion_net", "--image_size", 32, "--batch_size", 4, 
 # Each host is a network namespace, within one that cuts both off from this machine.
 TWO_HOSTS = """
 mount -t tmpfs none /run
-ip link add a type veth peer name b
-for host in a b; do
+ip link add one type veth peer name two
+for host in one two; do
   ip netns add $host; ip link set $host netns $host; ip -n $host link set lo up; ip -n $host link set $host up
 done
-ip -n a address add 192.0.2.1/24 dev a
-ip -n b address add 192.0.2.2/24 dev b
+ip -n one address add 192.0.2.1/24 dev one
+ip -n two address add 192.0.2.2/24 dev two
 python=$1; shift
 run="$python -m torch.distributed.run --nnodes=2 --master-addr=192.0.2.1"
-GLOO_SOCKET_IFNAME=b ip netns exec b $run --node-rank=1 -m "$@" &
-GLOO_SOCKET_IFNAME=a ip netns exec a $run --node-rank=0 -m "$@"
+GLOO_SOCKET_IFNAME=two ip netns exec two $run --node-rank=1 -m "$@" &
+GLOO_SOCKET_IFNAME=one ip netns exec one $run --node-rank=0 -m "$@"
 wait $!
 """
 

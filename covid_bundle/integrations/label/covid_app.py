@@ -17,7 +17,7 @@ from covid_bundle.imaging.scan import BrokenScan
 from covid_bundle.integrations.label.datastore import Studies
 from covid_bundle.integrations.label.inference import HEAT_LEVELS, Score, heat_levels, lung_mask
 from covid_bundle.integrations.label.learning import LEAST_CERTAIN, Certainty, FineTune, LeastCertain
-from covid_bundle.integrations.label.sources import DicomWeb, Folder
+from covid_bundle.integrations.label.sources import URL_SCHEMES, DicomWeb, Folder
 from covid_bundle.integrations.label.versions import Versions
 
 logging.getLogger("pydicom").disabled = True  # it may quote a header
@@ -32,7 +32,7 @@ class CovidApp(MONAILabelApp):
         super().__init__(app_dir, studies, conf, "covid-bundle", description, __version__)
 
     def init_datastore(self) -> Studies:
-        remote = self.studies.startswith(("http://", "https://"))
+        remote = self.studies.startswith(URL_SCHEMES)
         source = DicomWeb(self.studies, self.work / "downloads") if remote else Folder(self.studies)
         is_server = "monailabel.app" in sys.modules  # a background task need not search the source again
         return Studies(source, self.work, self.versions.original.info.classes, look=is_server)

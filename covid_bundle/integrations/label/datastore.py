@@ -23,6 +23,7 @@ from covid_bundle.reports.volumes import write_volume
 STAND_IN = ".study"
 FINAL, DRAWN = DefaultLabelTag.FINAL.value, "drawn"
 TEXT_SUFFIXES = (".json", ".txt")
+UPLOAD_SUFFIXES = (".zip", ".dcm", *VOLUME_SUFFIXES)
 PLAIN_NAME = re.compile(r"\w[\w.-]*")
 VIEWED_KEPT = 20  # volumes converted for a viewer
 
@@ -36,7 +37,7 @@ class Studies(LocalDatastore):
         self.classes = classes
         if look:
             self._add_stand_ins()
-        patterns = [f"*{suffix}" for suffix in (STAND_IN, ".json", ".zip", ".dcm", *VOLUME_SUFFIXES)]
+        patterns = [f"*{suffix}" for suffix in (STAND_IN, ".json", *UPLOAD_SUFFIXES)]
         super().__init__(str(work), images_dir="studies", extensions=patterns)
 
     def refresh(self) -> None:
@@ -73,6 +74,8 @@ class Studies(LocalDatastore):
     def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
         if not PLAIN_NAME.fullmatch(image_id) or image_id in self.list_images():
             raise SettingError(f"The name {image_id!r} is in use, or has more than letters, digits, dots and dashes.")
+        if not image_filename.endswith(UPLOAD_SUFFIXES):
+            raise SettingError(f"An uploaded study must end in one of {', '.join(UPLOAD_SUFFIXES)}.")
         return str(super().add_image(image_id, image_filename, image_info))
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:

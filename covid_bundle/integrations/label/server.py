@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from urllib.parse import urlsplit
 
 from covid_bundle.errors import CovidBundleError, SettingError
 from covid_bundle.inference import Model
+from covid_bundle.output import write_text
+
+SOURCE = "source.txt"
 
 
 def serve(studies: str, model: Model, work: Path, host: str, port: int) -> None:
@@ -27,14 +31,25 @@ def serve(studies: str, model: Model, work: Path, host: str, port: int) -> None:
         "MONAI_LABEL_AUTO_UPDATE_SCORING": "false",
         "MONAI_LABEL_TRACKING_ENABLED": "false",
     }
+    os.environ.setdefault("PYTHONPATH", "")  # without it, a background task never starts
     import uvicorn
     from fastapi import Request
     from fastapi.responses import JSONResponse
-    from monailabel.app import app
     from monailabel.interfaces.exception import MONAILabelException
     from monailabel.interfaces.utils.app import app_instance
 
+    with redirect_stdout(None):  # it says that it allows any origin, which is undone below
+        from monailabel.app import app
+
+    from covid_bundle.integrations.label.sources import URL_SCHEMES
+
+    source, noted = studies.rstrip("/") if studies.startswith(URL_SCHEMES) else os.path.abspath(studies), work / SOURCE
+    if noted.exists() and noted.read_text().strip() != source:
+        raise SettingError(
+            f"{work} has the labels of other studies; choose another --work or, if they moved, edit {noted}."
+        )
     app_instance()  # now, so that a wrong path is one line and not a server that fails to start
+    write_text(noted, source + "\n")
     app.user_middleware.clear()  # its only one lets any web page read the patients' images
 
     @app.middleware("http")

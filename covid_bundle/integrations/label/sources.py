@@ -19,6 +19,7 @@ from covid_bundle.reports.identity import study_title
 
 Place = dict[str, Any]
 STUDY_UID, INSTANCE_COUNT = "0020000D", "00201208"
+URL_SCHEMES = ("http://", "https://")
 AS_STORED = (("application/dicom", "*"),)
 TIMEOUT_SECONDS = 120
 
@@ -27,18 +28,19 @@ class Folder:
     """It is only ever read."""
 
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path = os.path.abspath(path)
 
     def studies(self) -> Iterator[tuple[str, Place]]:
         """A title and the place of each."""
-        for scan in find_scans(os.path.abspath(self.path), progress=True):
-            yield study_title(scan), {"source": scan.source, "key": scan.key}
+        for scan in find_scans(self.path, progress=True):
+            yield study_title(scan), {"source": os.path.relpath(scan.source, self.path), "key": scan.key}
 
     def scan(self, place: Place) -> Scan:
-        for scan in find_scans(place["source"]):
-            if (scan.source, scan.key) == (place["source"], place["key"]):
+        source = os.path.normpath(os.path.join(self.path, place["source"]))
+        for scan in find_scans(source):
+            if (scan.source, scan.key) == (source, place["key"]):
                 return scan
-        raise StudyError(f"{place['source']} no longer holds the study.")
+        raise StudyError(f"{source} no longer holds the study.")
 
 
 class DicomWeb:
