@@ -24,7 +24,7 @@ def train(
     settings: SettingsOption = None,
 ) -> None:
     """Train a model, and export it to bundle/ in the run's folder."""
-    from covid_bundle.workflows.launch import launch_training
+    from covid_bundle.workflows.launch import training_workflow
 
     given = given_settings(
         settings,
@@ -35,4 +35,4 @@ def train(
         target_sensitivity=target_sensitivity,
         initial_model=initial_model,
     )
-    launch_training(data, output, recipe=recipe, resume=resume, settings=given)
+    training_workflow(data, output, recipe=recipe, resume=resume, settings=given).run()

@@ -16,7 +16,7 @@ from covid_bundle.evaluation.assessment import Assessment, score_slices
 from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.inference import Predictor
 from covid_bundle.output import require_unused, write_csv
-from covid_bundle.workflows.launch import launch_training, training_workflow
+from covid_bundle.workflows.launch import training_workflow
 
 
 def cross_validate(
@@ -45,7 +45,7 @@ def cross_validate(
         if processes.is_first():
             write_csv(table, list(rows[0]), rows)
         processes.wait_for_all()
-        launch_training(table, run, recipe=recipe, resume=True, settings=settings)
+        training_workflow(table, run, recipe=recipe, resume=True, settings=settings).run()
         predictor = Predictor(run)
         subset = load_subset(predictor.model, table, "test", config("cache_dir"))
         assessments[name] = Assessment(predictor.model.info, subset, score_slices(predictor, subset))

@@ -17,17 +17,6 @@ from covid_bundle.workflows.fine_tuning import inherited_settings
 from covid_bundle.workflows.settings import Settings
 
 
-def launch_training(
-    data: Path,
-    output: Path | None,
-    *,
-    recipe: str | None = None,
-    resume: bool = False,
-    settings: dict[str, Any] | None = None,
-) -> None:
-    training_workflow(data, output, recipe=recipe, resume=resume, settings=settings).run()
-
-
 def training_workflow(
     data: Path,
     output: Path | None,

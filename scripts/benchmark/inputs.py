@@ -34,7 +34,7 @@ def write_series(folder: Path, source: Study, count: int, compressed: bool) -> N
     hu = np.minimum(source.hu, 3071)[np.linspace(0, len(source.hu) - 1, count).round().astype(int)]
     with atomic(folder) as draft:
         draft.mkdir()
-        for dataset in dicom_slices(Study(hu, affine, slice_positions_mm(affine, count)), folder.name):
+        for dataset in dicom_slices(Study(hu, affine, slice_positions_mm(affine, count)), f"{count}-{compressed:d}"):
             if compressed:
                 encoded = imagecodecs.jpeg8_encode(dataset.pixel_array, lossless=True, predictor=1, bitspersample=12)
                 dataset.PixelData = encapsulate([bytes(encoded)])
