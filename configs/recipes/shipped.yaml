@@ -5,6 +5,7 @@ network_arguments: {trunk: large}
 image_size: 160
 window_width: 1000
 epochs: 2
+mixed_precision: false
 patience: null
 learning_rate: 0.001
 label_smoothing: 0.03

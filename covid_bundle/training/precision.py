@@ -9,16 +9,14 @@ from torch import Tensor
 
 
 class TrainingInferer(Inferer):
-    """``mixed_precision`` uses bfloat16, which needs no loss scaling; None means wherever a GPU has it built in.
+    """``mixed_precision`` uses bfloat16, which needs no loss scaling; None means wherever the device has it built in.
 
     ``compile`` takes a minute or so at the start, and on a GPU replays each step as a CUDA graph.
     """
 
     def __init__(self, *, device: str, mixed_precision: bool | None = None, compile: bool = False) -> None:
         self.device_type = torch.device(device).type
-        if mixed_precision is None:
-            mixed_precision = self.device_type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.mixed_precision = mixed_precision
+        self.mixed_precision = _has_bfloat16(self.device_type) if mixed_precision is None else mixed_precision
         self._forward = torch.compile(_forward, mode="reduce-overhead") if compile else _forward
         if self.device_type == "cuda":
             torch.backends.cudnn.benchmark = True  # every batch has the same shape
@@ -26,6 +24,12 @@ class TrainingInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         with torch.autocast(self.device_type, torch.bfloat16, enabled=self.mixed_precision):
             return self._forward(network, inputs).float()
+
+
+def _has_bfloat16(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device_type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def _forward(network: Callable[..., Tensor], inputs: Tensor) -> Tensor:

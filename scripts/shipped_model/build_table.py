@@ -66,6 +66,12 @@ def grey(hu: NDArray[np.floating], window: Window = WINDOW) -> Image.Image:
     return Image.fromarray(np.rint(resize(window.apply(hu), SIZE) * 255).astype(np.uint8))
 
 
+def uncropped(crop: NDArray[np.floating], real: Slice) -> NDArray[np.float32]:
+    whole = real.hu.copy()
+    whole[real.box] = Image.fromarray(crop.astype(np.float32)).resize(whole[real.box].shape[::-1])
+    return resize(whole, SIZE)
+
+
 def vary(real: Slice, lesion: str | None, random: np.random.Generator) -> Image.Image | None:
     """None if the slice has too little lung for the lesion."""
     canvas = Canvas(resize(real.hu[real.box], SIZE), CROPPED_FIELD_MM / SIZE, random)
@@ -82,7 +88,7 @@ def vary(real: Slice, lesion: str | None, random: np.random.Generator) -> Image.
         return None
     if canvas.chance(0.15):
         painting.breathing_blur(canvas)
-    hu = canvas.hu
+    hu = uncropped(canvas.hu, real) if canvas.chance(0.1) else canvas.hu  # as a user's picture may be
     if not blurred and canvas.chance(0.4):
         hu = resize(resize(hu, int(random.integers(70, 120))), SIZE)
     elif canvas.chance(0.4):
@@ -134,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--pictures", type=int, default=36_000)
+    parser.add_argument("--pictures", type=int, default=60_000)
     parser.add_argument("--leave-out", action="append", default=[], help="a site whose training patients validate")
     parser.add_argument("--teacher", type=Path, help=f"a model trained without {LABELLED_BY_PATIENT}")
     parser.add_argument("--seed", type=int, default=0)
