@@ -54,7 +54,7 @@ OPTIMIZERS = {
     for (name, rate), centralized in product(OPTIMIZER_RATES.items(), (False, True))
 }
 POOLINGS = {
-    name: {"network_arguments": {"dropout": 0.1, "pooling": name}} for name in ("all_bands", "approximation", "max")
+    name: {"network_arguments": {"dropout": 0, "pooling": name}} for name in ("all_bands", "approximation", "max")
 }
 CT_RIVALS = ("densenet121", "googlenet", "resnext50", "xception", "inception_v3", "inception_v4")
 
@@ -63,7 +63,7 @@ TABLES = {
     "by_image": Table(BY_IMAGE, {"covid_resnet": {}}, "covid_resnet"),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
     "wcnn4": Table(THREE_CLASS, {"wcnn4": {}}, "wcnn4"),
-    "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED | {"image_size": 96}),
+    "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED),
     "ablations": Table(BY_IMAGE, ABLATIONS, "covid_resnet", REDUCED),
     "optimizers": Table(THREE_CLASS, OPTIMIZERS, "wcnn4", REDUCED | {"weight_decay": 0.001}),
     "comparison": Table(

@@ -31,6 +31,6 @@ model_card:
   known_failures:
     - It has been tested on only three whole studies from a hospital that it never saw. The rest of the evidence is single slices.
     - It tells COVID-19 from other pneumonia poorly. Ground glass of any cause, such as oedema or fibrosis, may be called covid.
-    - Clear means no sign of pneumonia. Tumours, effusions and emphysema are meant to be called clear.
+    - Clear means no sign of pneumonia. Tumours, effusions and emphysema are meant to be called clear, but a tumour is often called other_pneumonia.
     - Lesions that are faint, or that lie in few slices, may be missed, and COVID-19 often shows none.
     - Its training data is from 2020 or earlier, and says nothing of children, later variants or vaccinated patients.

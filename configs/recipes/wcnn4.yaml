@@ -1,8 +1,16 @@
-# WCNN4 in a tenth of its paper's epochs. Its pictures show the whole field of view, so volumes are not cropped.
+# WCNN4 in half of its paper's epochs. Its pictures show the whole field of view, so volumes are not cropped. It learns
+# slowly from scratch, so it does better without dropout and with light augmentation.
 network_name: wcnn4
-network_arguments: {dropout: 0.1}
-image_size: 128
+network_arguments: {dropout: 0}
+image_size: 96
 crop_to_lungs: false
-epochs: 5
+epochs: 25
+patience: null
+batch_size: 16
 learning_rate: 0.001
-weighted_sampling: true
+rotation_degrees: 8
+zoom: 0.1
+shift: 0.04
+gamma: 0.1
+sharpness: 0.3
+noise: 0
