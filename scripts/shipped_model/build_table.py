@@ -68,7 +68,7 @@ def grey(hu: NDArray[np.floating], window: Window = WINDOW) -> Image.Image:
 
 def uncropped(crop: NDArray[np.floating], real: Slice) -> NDArray[np.float32]:
     whole = real.hu.copy()
-    whole[real.box] = Image.fromarray(crop.astype(np.float32)).resize(whole[real.box].shape[::-1])
+    whole[real.box] = np.asarray(Image.fromarray(crop.astype(np.float32)).resize(whole[real.box].shape[::-1]))
     return resize(whole, SIZE)
 
 
