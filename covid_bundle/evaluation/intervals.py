@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 from covid_bundle.evaluation.metrics import Predictions, Values, measure
 
@@ -36,18 +37,18 @@ def _weights(patients: NDArray[np.intp], resamples: int, seed: int) -> Iterator[
         yield draws[:, patient_of_case].astype(np.float64)
 
 
-def estimate(value: float, resampled: Values, patients: int | None = None) -> Estimate:
+def estimate(value: float, resampled: Values, trials: int | None = None) -> Estimate:
     """The percentile interval of a metric.
 
-    Where every patient is right, or every one wrong, all resamples agree and the interval would be a point. For a
-    proportion of so many ``patients``, it is then Clopper and Pearson's.
+    Where every patient is right, or every one wrong, or there is only one, all resamples agree and the interval would
+    be a point. For a proportion of so many independent ``trials``, it is then Clopper and Pearson's.
     """
     resampled = resampled[np.isfinite(resampled)]
     if not np.isfinite(value) or not len(resampled):
         return {"value": None, "low": None, "high": None}
     low, high = np.quantile(resampled, [TAIL, 1 - TAIL]).tolist()
-    if patients and value == 1:
-        low = TAIL ** (1 / patients)
-    elif patients and value == 0:
-        high = 1 - TAIL ** (1 / patients)
+    if trials and np.isclose(low, high):
+        hits, misses = value * trials, (1 - value) * trials
+        low = float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0
+        high = float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses else 1.0
     return {"value": float(value), "low": low, "high": high}

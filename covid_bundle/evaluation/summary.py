@@ -35,8 +35,8 @@ def summarize(predictions: Predictions, classes: Classes, resamples: int = RESAM
 
     def figure(name: str, index: int | None = None) -> Estimate:
         column = ... if index is None else index
-        patients = _patients_behind(name, index, predictions)
-        return estimate(float(measured[name][0, column]), resampled[name][:, column], patients)
+        trials = _independent_trials(name, index, predictions)
+        return estimate(float(measured[name][0, column]), resampled[name][:, column], trials)
 
     return {
         "n": len(predictions),
@@ -51,9 +51,12 @@ def summarize(predictions: Predictions, classes: Classes, resamples: int = RESAM
     }
 
 
-def _patients_behind(name: str, index: int | None, predictions: Predictions) -> int | None:
-    """How many patients a proportion is of; None for any other metric."""
+def _independent_trials(name: str, index: int | None, predictions: Predictions) -> int | None:
+    """How many patients a proportion is of or, for an AUC, how many separate pairs they make. None for the rest."""
     truth, everyone = predictions.truth, np.ones(len(predictions), bool)
+    if name.endswith("/auc"):
+        sides = [truth == each for each in np.unique(truth)] if index is None else [truth == index, truth != index]
+        return min(len(np.unique(predictions.patients[side])) for side in sides)
     cases = {
         "accuracy": everyone,
         "class/accuracy": everyone,

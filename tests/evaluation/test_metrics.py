@@ -72,8 +72,16 @@ def test_intervals_cover_the_truth_although_a_patients_images_are_alike():
 
 
 def test_a_perfect_score_on_few_patients_is_not_shown_as_certain():
-    sensitivity = summarize(binary([1] * 5 + [0] * 5, [0.9] * 5 + [0.1] * 5), CLASSES)["overall"]["sensitivity"]
-    assert sensitivity == pytest.approx({"value": 1, "low": 0.4782, "high": 1}, abs=1e-4)  # Clopper-Pearson, 5 of 5
+    summary = summarize(binary([1] * 5 + [0] * 9, [0.9] * 5 + [0.1] * 9), CLASSES)
+    for figure in (summary["overall"]["sensitivity"], summary["overall"]["auc"], summary["macro"]["auc"]):
+        assert figure == pytest.approx({"value": 1, "low": 0.4782, "high": 1}, abs=1e-4)  # Clopper-Pearson, 5 of 5
+
+
+def test_one_patients_many_images_are_not_shown_as_certain():
+    sensitivity = summarize(binary([1] * 20, [0.9] * 10 + [0.1] * 10, np.zeros(20, int)), CLASSES)["overall"][
+        "sensitivity"
+    ]
+    assert sensitivity == pytest.approx({"value": 0.5, "low": 0, "high": 1}, abs=1e-3)
 
 
 def test_what_is_undefined_is_none():
