@@ -104,9 +104,8 @@ class CovidResNet(nn.Module):
         return self.forward_head(self.forward_features(x))
 
     @torch.jit.unused
-    def explained_layers(self) -> list[nn.Module]:
-        """Those whose maps the head reads."""
-        return list(self.attention)
+    def explained_layer(self) -> nn.Module:
+        return self.layer2
 
     @torch.jit.unused
     def _load_imagenet_trunk(self) -> None:

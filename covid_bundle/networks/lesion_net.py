@@ -49,8 +49,8 @@ class LesionNet(nn.Module):
         )
         self.classifier = nn.Conv2d(WIDTH, num_classes, 1)
 
-    def explained_layers(self) -> list[nn.Module]:
-        return [self.mix]
+    def explained_layer(self) -> nn.Module:
+        return self.mix
 
     def forward(self, x: Tensor) -> Tensor:
         fine, coarse = self.trunk.forward_intermediates(x, list(LEVELS), stop_early=True, intermediates_only=True)

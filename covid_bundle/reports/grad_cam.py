@@ -1,7 +1,7 @@
 """Grad-CAM (Selvaraju et al. 2017) for the evidence that a slice is abnormal."""
 
 import threading
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,13 +13,13 @@ from covid_bundle.inference.model import WEIGHTS, Model
 from covid_bundle.training.weights import build_network, load_weights, place_network
 
 BATCH_SIZE = 8
+FEWEST_CELLS = 1 / 12  # for each pixel of the image's side; a network's last maps are too coarse to place a lesion
 
 
 class GradCam:
     """Maps (slices, size, size) grey images to heat of that shape, whose peak is the slice's chance of being abnormal.
 
-    So a slice that the network finds clear stays cold. MONAI's GradCAM would stretch its noise to the full range, and
-    takes one layer, where COVID-ResNet's head reads five.
+    So a slice that the network finds clear stays cold, where MONAI's GradCAM would stretch its noise to the full range.
     """
 
     def __init__(self, model: Model) -> None:
@@ -31,10 +31,9 @@ class GradCam:
         network = load_weights(build_network(model.info), model.file(WEIGHTS))
         self._network = place_network(network, "cpu").eval().requires_grad_(False)
         self._strided = any(isinstance(each, nn.Conv2d) and each.stride[0] > 1 for each in network.modules())
-        self._maps: list[Tensor] = []
+        self._mirrored = model.info.preprocessing.modality == "ct"
         self._lock = threading.Lock()
-        for layer in _explained_layers(self._network, model.info.preprocessing.image_size):
-            layer.register_forward_hook(self._keep)
+        _explained_layer(self._network, model.info.preprocessing.image_size).register_forward_hook(self._keep)
 
     def __call__(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         with self._lock, torch.enable_grad():
@@ -42,23 +41,25 @@ class GradCam:
             return torch.cat([self._heat(batch) for batch in batches]).numpy()
 
     def _keep(self, _layer: nn.Module, _inputs: object, output: Tensor) -> Tensor:
-        self._maps.append(output.detach().requires_grad_())
-        return self._maps[-1].clone()  # the next layer may work in place
+        self._maps = output.detach().requires_grad_()
+        return self._maps.clone()  # the next layer may work in place
 
     def _heat(self, batch: Tensor) -> Tensor:
-        self._maps.clear()
+        heat, chance = self._evidence(batch)
+        if self._mirrored:  # nothing in training ties a cell to its place, and a lean to one side cancels this way
+            heat += self._evidence(batch.flip(3))[0].flip(2)
+        return _peak_at_one(heat) * chance[:, None, None]
+
+    def _evidence(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         logits = self._network(batch)
         log_odds = logits[:, self._abnormal].logsumexp(1) - logits[:, self._others].logsumexp(1)
-        gradients = torch.autograd.grad(log_odds.sum(), self._maps)
+        (gradient,) = torch.autograd.grad(log_odds.sum(), self._maps)
         with torch.no_grad():
-            by_layer = (
-                (gradient.sum((2, 3), keepdim=True) * maps).sum(1, keepdim=True)
-                for gradient, maps in zip(gradients, self._maps, strict=True)
-            )
-            heat = torch.cat([self._enlarge(each, batch.shape[2]) for each in by_layer], 1).sum(1)
+            cells = (gradient.sum((2, 3), keepdim=True) * self._maps).sum(1, keepdim=True)
+            heat = self._enlarge(cells, batch.shape[2])[:, 0]
             # Against the slice's own background, which a bias in the head may put anywhere.
             heat = (heat - heat.flatten(1).median(1).values[:, None, None]).relu()
-            return heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12) * log_odds.sigmoid()[:, None, None]
+            return _peak_at_one(heat) * log_odds.sigmoid()[:, None, None], log_odds.sigmoid()
 
     def _enlarge(self, maps: Tensor, size: int) -> Tensor:
         """Pooling centres a cell on the pixels that it covers, but a strided convolution on the first of them."""
@@ -68,18 +69,22 @@ class GradCam:
         return functional.interpolate(padded, size + 1, mode="bicubic", align_corners=True)[..., :size, :size]
 
 
-def _explained_layers(classifier: Any, size: int) -> list[nn.Module]:
-    """Those that the network names, or else the last that gives a map of more than 2 x 2 places."""
-    if hasattr(classifier.network, "explained_layers"):
-        return list(classifier.network.explained_layers())
+def _peak_at_one(heat: Tensor) -> Tensor:
+    return heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)
+
+
+def _explained_layer(classifier: Any, size: int) -> nn.Module:
+    """The one that the network names, or else the last whose map is about an eighth of the image's size."""
+    if hasattr(classifier.network, "explained_layer"):
+        return cast(nn.Module, classifier.network.explained_layer())
     with_maps: list[nn.Module] = []
 
     def note(layer: nn.Module, _inputs: object, output: object) -> None:
-        if isinstance(output, Tensor) and output.ndim == 4 and min(output.shape[2:]) > 2:
+        if isinstance(output, Tensor) and output.ndim == 4 and min(output.shape[2:]) > size * FEWEST_CELLS:
             with_maps.append(layer)
 
     hooks = [layer.register_forward_hook(note) for layer in classifier.modules()]
     classifier(torch.zeros(1, 1, size, size))
     for hook in hooks:
         hook.remove()
-    return [next(layer for layer in reversed(with_maps) if with_maps.count(layer) == 1)]
+    return next(layer for layer in reversed(with_maps) if with_maps.count(layer) == 1)

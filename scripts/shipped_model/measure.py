@@ -22,6 +22,7 @@ from scripts.shipped_model.sources import COVID, read_rows
 
 MARKED_IMAGES = (*range(25, 49), *range(67, 111))  # by COVID-CT-MD's radiologist, counted from the head
 PHANTOM_SEEDS = range(1000, 1030)
+PHANTOM_SHAPES = ((40, 128, 128), (32, 160, 200), (40, 256, 256), (32, 512, 512))
 
 
 def predict(predictor: Predictor, path: Path, gap_mm: float) -> Result:
@@ -55,21 +56,22 @@ def lesion_slices(predictor: Predictor, study: Path) -> None:
     print(f"Lesion slices: AUC {auc:.3f} over the {len(scores)} that are scored")
 
 
-def heat_peaks(predictor: Predictor) -> None:
+def heat_peaks(predictor: Predictor, shape: tuple[int, int, int]) -> None:
     attachments, hits = Attachments(predictor.model), []
     with tempfile.TemporaryDirectory() as folder:
         for seed in PHANTOM_SEEDS:
-            phantom, path = make_phantom(seed, lesion_share=0.35), Path(folder, "phantom.nii")
+            phantom, path = make_phantom(seed, lesion_share=0.35, shape=shape), Path(folder, "phantom.nii")
             nibabel.Nifti1Image(phantom.study.hu, RAS_TO_LPS @ phantom.study.affine).to_filename(path)
             slices = predictor.score(predictor.prepare(find_scan(path))).slices
             assert slices is not None
             pairs = zip(attachments.heat_volume(slices), phantom.lesions, strict=True)
             hits += [lesions.flat[heat.argmax()] for heat, lesions in pairs if lesions.any()]
-    print(f"Heat peaks in a lesion: {sum(hits)} of {len(hits)} slices of phantoms ({np.mean(hits):.1%})")
+    print(f"Heat peaks in a lesion: {sum(hits)} of {len(hits)} slices of {shape} phantoms ({np.mean(hits):.1%})")
 
 
 if __name__ == "__main__":
     data, predictor = Path(sys.argv[1]), Predictor(*sys.argv[2:])
     whole_studies(predictor, data / "volumes/labels.csv")
     lesion_slices(predictor, data / "covid_series")
-    heat_peaks(predictor)
+    for shape in PHANTOM_SHAPES:
+        heat_peaks(predictor, shape)

@@ -35,7 +35,7 @@ def test_the_same_study_as_nifti_in_another_axis_order_gives_the_same_slices(dat
     nifti = save_nifti(load_study(data / "covid_series"), tmp_path / "study.nii", "ARI")
     ours, theirs = (prepare(find_scan(path), Preprocessing()) for path in (data / "covid_series", nifti))
     np.testing.assert_array_equal(ours.images, theirs.images)
-    np.testing.assert_allclose(ours.z_mm, theirs.z_mm, atol=1e-3)
+    np.testing.assert_allclose(ours.study.z_mm, theirs.study.z_mm, atol=1e-3)
 
 
 def test_every_transfer_syntax_gives_the_same_hounsfield_units(data):

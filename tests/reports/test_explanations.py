@@ -1,4 +1,5 @@
 import re
+from itertools import product
 
 import nibabel
 import numpy as np
@@ -13,7 +14,7 @@ from covid_bundle.imaging import find_scan
 from covid_bundle.inference.model import WEIGHTS
 from covid_bundle.networks import SliceClassifier
 from covid_bundle.reports.delivery import Attachments
-from covid_bundle.reports.grad_cam import GradCam, _explained_layers
+from covid_bundle.reports.grad_cam import GradCam, _explained_layer
 from covid_bundle.training import build_network, load_weights
 from tests.support import json_lines, run_command, save_dicom, save_nifti, save_picture, slices_of
 
@@ -28,25 +29,27 @@ def test_grad_cam_is_monais_where_there_is_heat(phantom, tmp_path):
     network = load_weights(build_network(model.info), model.file(WEIGHTS)).eval()
     network.register_forward_hook(lambda *call: call[2][:, 1:].logsumexp(1, True) - call[2][:, :1])
     cam = GradCAM(network, "network.mix", postprocessing=lambda heat: heat)
-    theirs = cam(torch.from_numpy(images)[:, None] / 255, class_idx=0)[0, 0].detach().numpy()
-    theirs, ours = theirs[4:, 4:], GradCam(model)(images)[0][:-4, :-4]  # MONAI's lies half a cell down and right
+    batch = torch.from_numpy(images)[:, None] / 255
+    # MONAI's lies half a cell down and right.
+    plain, mirrored = (cam(each, class_idx=0)[0, 0].detach().roll((-4, -4), (0, 1)) for each in (batch, batch.flip(3)))
+    theirs, ours = (plain + mirrored.flip(1)).numpy(), GradCam(model)(images)[0]
     assert np.corrcoef(ours[theirs > 0], theirs[theirs > 0])[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("name", ["wcnn4", "svrnet", "resnet18", "efficientnet_b0"])
+@pytest.mark.parametrize("name", ["covid_resnet", "wcnn4", "svrnet", "resnet18", "efficientnet_b0"])
 def test_any_network_has_a_layer_to_explain(name):
     network, shapes = SliceClassifier(name=name, num_classes=2, image_size=96).eval(), []
-    (layer,) = _explained_layers(network, 96)
+    layer = _explained_layer(network, 96)
     layer.register_forward_hook(lambda *call: shapes.append(call[2].shape[2:]))
     network(torch.zeros(1, 1, 96, 96))
-    assert shapes == [(3, 3)]
+    assert shapes == [(12, 12)]
 
 
 def test_the_heat_peaks_in_a_phantoms_lesions(tmp_path):
     predictor, hits = Predictor(), []
     attachments = Attachments(predictor.model)
-    for seed in range(4):
-        phantom = make_phantom(seed, lesion_share=0.3, shape=(32, 160, 200))
+    for seed, shape in product(range(6), [(40, 128, 128), (32, 160, 200), (40, 256, 256)]):
+        phantom = make_phantom(seed, lesion_share=0.3, shape=shape)
         scan = find_scan(save_nifti(phantom.study, tmp_path / f"{seed}.nii"))
         heat = attachments.heat_volume(predictor.score(predictor.prepare(scan)).slices)
         hits += [

@@ -70,7 +70,8 @@ def test_the_shipped_model_is_fine_tuned_to_other_classes_and_passes_on_its_term
 def test_training_stops_early_when_nothing_improves(tmp_path):
     data = save_class_folders(tmp_path / "data", ["normal", "covid"])
     options = ("--recipe", "wcnn4", "--epochs", 40, "--set", "image_size=32", "--set", "patience=1")
-    assert train(data, tmp_path / "run", *options).exit_code == 0
+    unsteady = ("--set", "schedule=constant", "--set", "learning_rate=0.03")
+    assert train(data, tmp_path / "run", *options, *unsteady).exit_code == 0
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert len(metrics["epochs"]) == metrics["best"]["epoch"] + 1 < 40
 
