@@ -10,7 +10,7 @@ LAYERS = [
     {"export"},
     {"reports"},
     {"training"},
-    {"evaluation"},
+    {"evaluation", "weights"},
     {"transforms", "networks", "inference", "cohort"},
     {"imaging"},
     {"classes", "output", "progress", "locations"},
@@ -35,3 +35,9 @@ def test_predict_imports_neither_torch_nor_monai(run, phantoms):
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
     assert "onnxruntime" in imported
     assert not imported & {"torch", "monai"}
+
+
+def test_grad_cam_does_not_wait_for_monai():
+    assert (
+        run_python("-c", "import sys, covid_bundle.reports.grad_cam; sys.exit('monai' in sys.modules)").returncode == 0
+    )

@@ -26,7 +26,7 @@ from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
 from covid_bundle.output import atomic, require_unused, write_json, write_text
 from covid_bundle.reports.model_card import model_card, with_results
 from covid_bundle.training.run import IMPLIED_SETTINGS
-from covid_bundle.training.weights import build_network, load_weights, network_arguments
+from covid_bundle.weights import build_network, load_weights, network_arguments
 
 
 def export_model(model: Model, output: Path, evaluation: Path | None = None) -> None:

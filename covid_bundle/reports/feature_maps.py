@@ -13,7 +13,7 @@ from covid_bundle.inference import Model
 from covid_bundle.inference.model import WEIGHTS
 from covid_bundle.output import atomic
 from covid_bundle.training.data import to_unit_range
-from covid_bundle.training.weights import build_network, load_weights
+from covid_bundle.weights import build_network, load_weights
 
 
 def draw_pooling_maps(models: Mapping[str, Model], picture: Path, output: Path) -> None:

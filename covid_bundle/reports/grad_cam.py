@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from covid_bundle.inference.model import WEIGHTS, Model
-from covid_bundle.training.weights import build_network, load_weights, place_network
+from covid_bundle.weights import build_network, load_weights, place_network
 
 BATCH_SIZE = 8
 FEWEST_CELLS = 1 / 12  # for each pixel of the image's side; a network's last maps are too coarse to place a lesion

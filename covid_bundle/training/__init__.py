@@ -11,7 +11,7 @@ from covid_bundle.training.run import RunFolder
 from covid_bundle.training.sampler import EpochSampler
 from covid_bundle.training.schedules import Schedule
 from covid_bundle.training.validation import SliceScores, Validation
-from covid_bundle.training.weights import build_network, load_weights, place_network
+from covid_bundle.weights import build_network, load_weights, place_network
 
 __all__ = [
     "Augmentation",

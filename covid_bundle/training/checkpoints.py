@@ -16,7 +16,7 @@ from covid_bundle.output import atomic
 from covid_bundle.training.history import History
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.schedules import Schedule
-from covid_bundle.training.weights import read_checkpoint, unwrapped
+from covid_bundle.weights import read_checkpoint, unwrapped
 
 logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1

@@ -17,7 +17,7 @@ from covid_bundle.inference.pooling import Pooling
 from covid_bundle.training.data import SliceDataset, to_unit_range
 from covid_bundle.training.first_guess import unusualness
 from covid_bundle.training.inferer import StudyInferer
-from covid_bundle.training.weights import unwrapped
+from covid_bundle.weights import unwrapped
 
 WARM_UP = 0.35  # of the epochs, while the network cannot yet tell which slices matter
 

@@ -8,7 +8,7 @@ from torch import nn
 from covid_bundle.classes import Classes
 from covid_bundle.inference.model import WEIGHTS, Model, load_model
 from covid_bundle.training.run import IMPLIED_SETTINGS
-from covid_bundle.training.weights import build_network, load_state, load_weights
+from covid_bundle.weights import build_network, load_state, load_weights
 
 # What the weights only make sense with.
 INHERITED = (

@@ -22,7 +22,7 @@ from covid_bundle.export import write_bundle
 from covid_bundle.inference.model import ModelInfo, load_model
 from covid_bundle.reports.model_card import with_results
 from covid_bundle.training import Checkpoints, History, RunFolder, Validation, load_weights
-from covid_bundle.training.weights import unwrapped
+from covid_bundle.weights import unwrapped
 from covid_bundle.workflows.context import running_parser
 from covid_bundle.workflows.fine_tuning import start_from
 from covid_bundle.workflows.settings import Settings, running_settings

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from covid_bundle.inference import load_model
-from covid_bundle.training.weights import read_checkpoint
+from covid_bundle.weights import read_checkpoint
 from tests.support import QUICK_TRAINING
 
 EPOCHS = 16
