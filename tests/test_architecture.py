@@ -38,6 +38,5 @@ def test_predict_imports_neither_torch_nor_monai(run, phantoms):
 
 
 def test_grad_cam_does_not_wait_for_monai():
-    assert (
-        run_python("-c", "import sys, covid_bundle.reports.grad_cam; sys.exit('monai' in sys.modules)").returncode == 0
-    )
+    outcome = run_python("-c", "import sys, covid_bundle.reports.grad_cam; print('monai' in sys.modules)")
+    assert outcome.stdout == "False\n"

@@ -17,7 +17,7 @@ def compare(
 ) -> None:
     """Compare models on the same cases, with a paired interval for each difference."""
     from covid_bundle.evaluation.comparison import compare_models
-    from covid_bundle.reports.comparison import write_comparison
+    from covid_bundle.reports.comparison import caveats, write_comparison
     from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
 
     comparison = compare_models(runs, data, split.value)
@@ -39,7 +39,7 @@ def compare(
         print()
         rows = ([each["model"], *(format_estimate(each[metric]) for metric in SHOWN)] for each in differences)
         print_table([f"Minus {models[0]['name']}", *titles], rows)
-    for caveat in dict.fromkeys(caveat for model in models for caveat in model["caveats"]):
+    for caveat in caveats(models):
         print(printable(caveat))
     if output:
         print(f"The report is {write_comparison(comparison, output)}")

@@ -1,6 +1,7 @@
 """What ``compare`` writes: JSON, the table as CSV, and a page."""
 
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
         folder / "comparison.html",
         "comparison.html",
         comparison=comparison,
+        rows=[(model["name"], model) for model in models],
+        caveats=caveats(models),
         radar=plot_uri(plots.radar, [METRIC_NAMES[name] for name in RADAR_METRICS], spokes, inches=(7, 4), polar=True),
         confusions=[
             plot_uri(plots.confusion_matrix, model["confusion"], comparison["classes"], model["name"])
@@ -31,6 +34,15 @@ def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
         ],
     )
     return folder / "comparison.html"
+
+
+def caveats(models: list[dict[str, Any]]) -> list[str]:
+    """Each once, after the names of its models unless it holds for all."""
+    names = defaultdict(list)
+    for model in models:
+        for caveat in model["caveats"]:
+            names[caveat].append(model["name"])
+    return [caveat if len(own) == len(models) else f"{', '.join(own)}: {caveat}" for caveat, own in names.items()]
 
 
 def _row(model: dict[str, Any]) -> dict[str, Any]:

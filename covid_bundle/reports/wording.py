@@ -17,7 +17,7 @@ METRIC_NAMES = {
 
 
 def format_figure(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}"
+    return "n/a" if value is None else f"{value:z.3f}"
 
 
 def format_estimate(estimate: Estimate) -> str:

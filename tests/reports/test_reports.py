@@ -62,4 +62,6 @@ def test_a_model_compared_with_itself_differs_by_nothing(run, tmp_path):
     assert [
         (row["parameters"], row["parameter_change_rate"], row["n"]) for row in read_rows(tmp_path / "comparison.csv")
     ] == [("11395778", "0.0", "6")] * 2
-    assert "bundle minus quick" in (tmp_path / "comparison.html").read_text()
+    page = (tmp_path / "comparison.html").read_text()
+    assert "bundle minus quick" in page
+    assert page.count("trained on phantoms") == 1
