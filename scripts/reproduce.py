@@ -59,7 +59,7 @@ POOLINGS = {
 CT_RIVALS = ("densenet121", "googlenet", "resnext50", "xception", "inception_v3", "inception_v4")
 
 TABLES = {
-    "by_patient": Table(BY_PATIENT, {"covid_resnet": {}}),
+    "by_patient": Table(BY_PATIENT, {"covid_resnet": {"image_size": 192, "epochs": 6}}),
     "by_image": Table(BY_IMAGE, {"covid_resnet": {}}, "covid_resnet"),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
     "wcnn4": Table(THREE_CLASS, {"wcnn4": {}}, "wcnn4"),
