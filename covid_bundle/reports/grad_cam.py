@@ -48,7 +48,7 @@ class GradCam:
         heat, chance = self._evidence(batch)
         if self._mirrored:  # nothing in training ties a cell to its place, and a lean to one side cancels this way
             heat += self._evidence(batch.flip(3))[0].flip(2)
-        return _peak_at_one(heat) * chance[:, None, None]
+        return _peak_at_one(heat) * chance
 
     def _evidence(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         logits = self._network(batch)
@@ -59,7 +59,8 @@ class GradCam:
             heat = self._enlarge(cells, batch.shape[2])[:, 0]
             # Against the slice's own background, which a bias in the head may put anywhere.
             heat = (heat - heat.flatten(1).median(1).values[:, None, None]).relu()
-            return _peak_at_one(heat) * log_odds.sigmoid()[:, None, None], log_odds.sigmoid()
+            chance = log_odds.sigmoid()[:, None, None]
+            return _peak_at_one(heat) * chance, chance
 
     def _enlarge(self, maps: Tensor, size: int) -> Tensor:
         """Pooling centres a cell on the pixels that it covers, but a strided convolution on the first of them."""

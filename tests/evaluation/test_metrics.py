@@ -78,9 +78,8 @@ def test_a_perfect_score_on_few_patients_is_not_shown_as_certain():
 
 
 def test_one_patients_many_images_are_not_shown_as_certain():
-    sensitivity = summarize(binary([1] * 20, [0.9] * 10 + [0.1] * 10, np.zeros(20, int)), CLASSES)["overall"][
-        "sensitivity"
-    ]
+    half_found = binary([1] * 20, [0.9] * 10 + [0.1] * 10, np.zeros(20, int))
+    sensitivity = summarize(half_found, CLASSES)["overall"]["sensitivity"]
     assert sensitivity == pytest.approx({"value": 0.5, "low": 0, "high": 1}, abs=1e-3)
 
 
