@@ -4,8 +4,8 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
-__all__ = ["Predictor", "Result", "Study", "load_study"]
+__version__ = "0.3.0"
+__all__ = ["Predictor", "Result", "Study", "load_network", "load_study", "train"]
 
 # Both libraries read these when they are first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -14,9 +14,28 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from covid_bundle.imaging import Study, load_study
     from covid_bundle.inference import Predictor, Result
+    from covid_bundle.weights import load_network
+    from covid_bundle.workflows.launch import train
 
-_HOMES = {"Study": "imaging", "load_study": "imaging", "Predictor": "inference", "Result": "inference"}
-_SUBPACKAGES = ("cohort", "evaluation", "export", "imaging", "inference", "networks", "training", "transforms")
+_HOMES = {
+    "Study": "imaging",
+    "load_study": "imaging",
+    "Predictor": "inference",
+    "Result": "inference",
+    "load_network": "weights",
+    "train": "workflows.launch",
+}
+_SUBPACKAGES = (
+    "cohort",
+    "evaluation",
+    "export",
+    "imaging",
+    "inference",
+    "networks",
+    "scoring",
+    "training",
+    "transforms",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -22,10 +22,35 @@ class ModelError(CovidBundleError):
     """A run or bundle that cannot be loaded or written."""
 
 
+class BrokenStudiesError(CovidBundleError):
+    """A batch went on to its end, but some of its studies could not be read."""
+
+
 class StudyError(CovidBundleError):
-    """A study that gets no score. Raised as it is, it means that the study is broken."""
+    """A study that gets no score. Raised as it is, it means that the study is broken.
+
+    >>> str(StudyError("export/IM7", "is cut short"))
+    'export/IM7 is cut short.'
+
+    Args:
+        file: the file or folder at fault.
+        cause: the rest of the sentence. It names no path, so that a page can show it.
+        other_file: a second one, where the fault lies between two.
+    """
 
     status: ClassVar[Status] = "error"
+
+    def __init__(self, file: object, cause: str, other_file: object = None) -> None:
+        super().__init__(file, cause, other_file)
+        self.files = (str(file),) if other_file is None else (str(file), str(other_file))
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return self.about(" and ".join(self.files))
+
+    def about(self, subject: str) -> str:
+        """The message, with other words in place of the files."""
+        return f"{subject} {self.cause}."
 
 
 class UnsupportedStudyError(StudyError):
@@ -40,8 +65,8 @@ class NoLungError(StudyError):
     status = "no_lung"
 
     @classmethod
-    def of(cls, source: str) -> "NoLungError":
-        return cls(f"{source} shows too little lung to judge.")
+    def of(cls, source: object) -> "NoLungError":
+        return cls(source, "shows too little lung to judge")
 
 
 def first_line(error: BaseException) -> str:
@@ -51,26 +76,20 @@ def first_line(error: BaseException) -> str:
 
 def describe_expected(error: BaseException) -> str | None:
     """One line for a failure that we expect, even inside the errors that MONAI wraps it in. None for a bug."""
-    from pydantic import ValidationError
-
-    for cause in _causes(error):
+    for cause in causes(error):
         if isinstance(cause, CovidBundleError):
             return " ".join(str(cause).splitlines())
-        if isinstance(cause, ValidationError):
-            fault = cause.errors()[0]
-            return f"The setting {fault['loc'][0]} cannot be {fault['input']!r}: {fault['msg'].lower()}."
         if isinstance(cause, OSError) and cause.strerror:
             return f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}."
     return None
 
 
 def is_wrong_call(error: BaseException) -> bool:
-    from pydantic import ValidationError
-
-    return any(isinstance(cause, SettingError | ModelError | ValidationError) for cause in _causes(error))
+    return any(isinstance(cause, SettingError | ModelError) for cause in causes(error))
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, then the one that it was raised from, and so on."""
     while error is not None:
         yield error
         error = error.__cause__

@@ -1,6 +1,7 @@
 """A stored model as a torch network. Only tensors and plain values are unpickled, so weights cannot run code."""
 
 import pickle
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,31 @@ import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from covid_bundle.errors import ModelError
-from covid_bundle.inference import ModelInfo
+from covid_bundle.errors import ModelError, SettingError
+from covid_bundle.formats import TORCHSCRIPT, WEIGHTS
+from covid_bundle.inference.model import Model, ModelInfo, ModelLike, load_model
 from covid_bundle.networks import SliceClassifier
+
+
+def load_network(model: ModelLike = None) -> nn.Module:
+    """The trained network of a run, a bundle or the shipped model, on the CPU and ready to score.
+
+    It maps (batch, 1, size, size) in [0, 1] to logits. Unless it is a user's own, its attribute ``network`` is what
+    ``create_network`` gives.
+    """
+    model = load_model(model)
+    return load_weights(network_of(model), model.file(WEIGHTS)).eval()
+
+
+def network_of(model: Model) -> nn.Module:
+    """What the model's weights fit. A user's own network comes from its TorchScript, so her code is not needed."""
+    if model.info.own_network is None:
+        return build_network(model.info)
+    with warnings.catch_warnings(action="ignore"):  # torch deprecates TorchScript
+        try:
+            return torch.jit.load(model.file(TORCHSCRIPT), map_location="cpu")
+        except (RuntimeError, ValueError) as error:
+            raise ModelError(f"{model.file(TORCHSCRIPT)} is not a whole TorchScript model.") from error
 
 
 def network_arguments(info: ModelInfo) -> dict[str, Any]:
@@ -23,7 +46,7 @@ def network_arguments(info: ModelInfo) -> dict[str, Any]:
 
 
 def build_network(info: ModelInfo) -> nn.Module:
-    """The model's network, without its weights."""
+    """A registered network, without its weights."""
     return SliceClassifier(**network_arguments(info))
 
 
@@ -54,4 +77,8 @@ def unwrapped(network: nn.Module) -> nn.Module:
 
 def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:
     """Move to the device, in the memory layout in which convolutions are fastest."""
+    if not isinstance(network, nn.Module):
+        raise SettingError(f"network_def must be a torch.nn.Module, not {type(network).__name__}.")
+    if any(tensor.ndim == 5 for tensor in network.state_dict().values()):  # that layout is for 2D
+        return network.to(device)
     return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from covid_bundle import Predictor
-from covid_bundle.cohort.phantom_cohort import cohort_member, write_phantom_cohort
+from covid_bundle.phantoms.export import cohort_member, write_phantom_cohort
 
 LESION_SHARE = 0.1
 STUDIES = 60

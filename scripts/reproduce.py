@@ -15,10 +15,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from feature_maps import draw_pooling_maps
+
 from covid_bundle.cohort.table import read_cases
 from covid_bundle.inference import load_model
 from covid_bundle.networks.covid_resnet import BLOCKS
-from covid_bundle.reports.feature_maps import draw_pooling_maps
 
 BY_IMAGE, BY_PATIENT = "ct_slices/by_image.csv", "ct_slices/by_patient.csv"
 THREE_CLASS, XRAY, XRAY_ADULTS = "ct_sources/three_class.csv", "xray/paper_like.csv", "xray/adults.csv"
@@ -42,11 +43,11 @@ def networks(*names: str) -> dict[str, dict[str, Any]]:
 
 
 ABLATIONS = {
-    f"{number}_{block}{'_mfca' * mfca}": {"network_arguments": {"block": block, "mfca": mfca}}
+    f"{number}_{block}{'_mfca' if mfca else ''}": {"network_arguments": {"block": block, "mfca": mfca}}
     for number, (block, mfca) in enumerate(product(BLOCKS, (False, True)), 1)
 }
 OPTIMIZERS = {
-    f"{name}{'_gc' * centralized}": {
+    f"{name}{'_gc' if centralized else ''}": {
         "optimizer_name": name,
         "learning_rate": rate,
         "gradient_centralization": centralized,

@@ -17,8 +17,8 @@ from packaging.requirements import Requirement
 
 from covid_bundle import __version__
 from covid_bundle.errors import CovidBundleError
+from covid_bundle.formats import MODEL_FILES
 from covid_bundle.inference import Model, load_model
-from covid_bundle.inference.model import FINGERPRINTS, METADATA, ONNX, TORCHSCRIPT, WEIGHTS
 from covid_bundle.integrations.deploy.launch import SDK
 from covid_bundle.output import atomic, require_unused
 from scripts.install import DEPLOY, ROOT
@@ -53,7 +53,7 @@ def stage(folder: Path, model: Model) -> None:
         (draft / "app" / "__main__.py").write_text(MAIN)
         (draft / "app" / "requirements.txt").write_text("".join(f"{line}\n" for line in _requirements()))
         (draft / "app.yaml").write_text(yaml.safe_dump(CONFIG))
-        for name in (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS):
+        for name in MODEL_FILES:
             (target := draft / "models" / "covid" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(model.file(name), target)
 

@@ -4,7 +4,8 @@ import sys
 
 from environment import install, python
 
-install("dev", "label", *["deploy"] * (sys.platform == "linux"))
+integrations = ("label", "deploy") if sys.platform == "linux" else ("label",)
+install("dev", *integrations)
 python("-m", "ruff", "check")
 python("-m", "ruff", "format", "--check")
 python("-m", "mypy")

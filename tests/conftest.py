@@ -1,12 +1,12 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pydicom.uid import MRImageStorage
 
-from covid_bundle.cohort.phantom import make_phantom
-from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.phantoms.export import write_phantom_cohort
 from tests.support import QUICK_TRAINING, ROOT, json_lines, require, run_command, save_dicom, slices_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -40,14 +40,16 @@ def phantom():
 
 
 @pytest.fixture(scope="session")
-def export(phantom, data, tmp_path_factory):
-    """A phantom, a real study without UIDs, an MR, a head CT, and a phantom with a truncated file."""
+def export(phantom, tmp_path_factory):
+    """Phantoms: a chest, one without UIDs, an MR, a body without lung, and one with a truncated file."""
     folder = tmp_path_factory.mktemp("export")
     save_dicom(slices_of(phantom.study, "P1"), folder / "chest")
     cut = save_dicom(slices_of(phantom.study, "P2"), folder / "truncated") / "IM010"
     cut.write_bytes(cut.read_bytes()[:5000])
-    for name, path in {"real": "covid_series", "mr": "dicom_forms/mr", "head": "dicom_forms/tilted_head"}.items():
-        shutil.copytree(data / path, folder / name)
+    without_uids = {"StudyInstanceUID": "", "SeriesInstanceUID": "", "SOPInstanceUID": ""}
+    save_dicom(slices_of(make_phantom(2).study, "P3", **without_uids), folder / "anonymised")
+    save_dicom(slices_of(phantom.study, "P4", Modality="MR", SOPClassUID=MRImageStorage), folder / "mr")
+    save_dicom(slices_of(phantom.study, "P5")[-3:], folder / "abdomen")
     return folder
 
 
@@ -55,7 +57,7 @@ def export(phantom, data, tmp_path_factory):
 def expected(export):
     """The command line's result for each study of the export, by the shipped model."""
     results = {Path(each["source"]).name: each for each in json_lines(run_command("predict", export, "--json"))}
-    statuses = {"chest": "ok", "real": "ok", "mr": "unsupported", "head": "no_lung", "truncated": "error"}
+    statuses = {"chest": "ok", "anonymised": "ok", "mr": "unsupported", "abdomen": "no_lung", "truncated": "error"}
     assert {name: each["status"] for name, each in results.items()} == statuses
     return results
 

@@ -15,10 +15,19 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from covid_bundle.cli import app
-from covid_bundle.cohort.phantom_cohort import dicom_slices
+from covid_bundle.phantoms.export import dicom_slices
 
 ROOT = Path(__file__).parent.parent
 QUICK_TRAINING = ("--recipe", "phantom", "--set", "image_size=32", "--set", "slices_per_study=2")
+TINY = {
+    "network_name": "lesion_net",
+    "network_arguments": {"trunk": "small"},
+    "pretrained": False,
+    "image_size": 32,
+    "slices_per_study": 2,
+    "batch_size": 8,
+    "epochs": 1,
+}
 
 
 def run_command(*arguments):

@@ -1,5 +1,7 @@
 import ast
 
+import pytest
+
 from tests.support import ROOT, run_python
 
 # From the top; a part may import only from later lines.
@@ -7,26 +9,49 @@ LAYERS = [
     {"cli", "__main__"},
     {"integrations"},
     {"workflows"},
-    {"export"},
+    {"export", "scoring"},
     {"reports"},
     {"training"},
-    {"evaluation", "weights"},
-    {"transforms", "networks", "inference", "cohort"},
+    {"evaluation", "weights", "inferer", "transforms"},
+    {"networks", "inference", "cohort"},
+    {"phantoms"},
     {"imaging"},
-    {"classes", "output", "progress", "locations"},
-    {"errors", "processes"},
+    {"classes", "settings", "formats", "splits", "output", "progress", "locations"},
+    {"caveats", "errors", "processes", "__version__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imported_parts(source):
+    for node in ast.walk(ast.parse(source)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "a relative import would pass unseen"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        yield from (name.partition(".")[2].partition(".")[0] for name in names if name.split(".")[0] == "covid_bundle")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import covid_bundle.cli",
+        "import os, covid_bundle.cli.train as train",
+        "from covid_bundle import cli",
+        "def late():\n    from covid_bundle.cli.train import train",
+    ],
+)
+def test_every_form_of_import_is_seen(source):
+    assert list(imported_parts(source)) == ["cli"]
 
 
 def test_imports_run_one_way():
     package = ROOT / "covid_bundle"
     for path in set(package.rglob("*.py")) - {package / "__init__.py", package / "__main__.py"}:
         own = path.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("covid_bundle."):
-                other = node.module.split(".")[1]
-                assert other == own or DEPTH[other] > DEPTH[own], f"{path} imports {node.module}"
+        for other in imported_parts(path.read_text()):
+            assert other == own or DEPTH.get(other, -1) > DEPTH[own], f"{path} imports {other}"
 
 
 def test_predict_imports_neither_torch_nor_monai(run, phantoms):

@@ -31,7 +31,7 @@ def cohort(
     from covid_bundle.cohort.exported import exported_studies
     from covid_bundle.cohort.joining import join, omissions_path
     from covid_bundle.cohort.labels import ColumnNames, read_labels
-    from covid_bundle.cohort.splits import SHARES
+    from covid_bundle.splits import SHARES
 
     if labels.resolve() in (output.resolve(), omissions_path(output).resolve()):
         raise SettingError(f"{labels} is the sheet of labels, and we do not overwrite it; choose another output.")

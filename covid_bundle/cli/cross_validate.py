@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from covid_bundle.cli.evaluate import print_assessment
-from covid_bundle.cli.options import DATA_HELP, EpochsOption, RecipeOption, SettingsOption, given_settings
+from covid_bundle.cli.options import DATA_HELP, EpochsOption, RecipeOption, SettingsOption, chosen_settings
 
 
 def cross_validate(
@@ -21,9 +21,9 @@ def cross_validate(
     from covid_bundle import processes
     from covid_bundle.workflows.cross_validation import cross_validate
 
-    given = given_settings(settings, epochs=epochs)
+    chosen = chosen_settings(settings, epochs=epochs)
     pooled = cross_validate(
-        data, output, folds=folds, leave_out=leave_out, recipe=recipe, resume=resume, settings=given
+        data, output, folds=folds, leave_out=leave_out, recipe=recipe, resume=resume, settings=chosen
     )
     if processes.is_first():
         print_assessment(pooled, output, json=False)

@@ -26,7 +26,7 @@ SplitOption = Annotated[
 ]
 ModelOption = Annotated[Path | None, typer.Option(help="A run or an exported bundle; by default the shipped model.")]
 EXPORT_HELP = "A folder or zip of DICOM files, at any depth."
-DATA_HELP = "A cohort table, or a folder with one subfolder a class."
+DATA_HELP = "A cohort table, a Decathlon-style JSON list, or a folder with one subfolder a class."
 RecipeOption = Annotated[str | None, typer.Option(help="The name of a recipe, or a YAML file.")]
 EpochsOption = Annotated[int | None, typer.Option(min=1, help="By default the recipe's.")]
 SettingsOption = Annotated[
@@ -34,7 +34,7 @@ SettingsOption = Annotated[
 ]
 
 
-def given_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
+def chosen_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
     """Those of ``--set``, and over them the options that were used."""
     used = {name: value for name, value in options.items() if value is not None}
     return dict(map(_parse_setting, settings or ())) | used

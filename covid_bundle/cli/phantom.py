@@ -13,7 +13,7 @@ def phantom(
     ] = 0.35,
 ) -> None:
     """Write a cohort of synthetic chest CT studies as DICOM, with cohort.csv and labels.csv."""
-    from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
+    from covid_bundle.phantoms.export import write_phantom_cohort
 
     table = write_phantom_cohort(folder, studies=studies, seed=seed, lesion_share=lesion_share)
     print(f"Wrote {studies} studies and {table}")

@@ -7,6 +7,7 @@ import typer
 from covid_bundle.cli.options import Modality, ModelOption
 from covid_bundle.cli.terminal import print_error, print_table, printable
 from covid_bundle.errors import StudyError
+from covid_bundle.formats import RESULTS_INDEX
 
 if TYPE_CHECKING:
     from covid_bundle.imaging import Scan
@@ -29,10 +30,10 @@ def predict(
 ) -> None:
     """Score each study."""
     from covid_bundle.imaging import find_scans
-    from covid_bundle.inference import Predictor
-    from covid_bundle.reports.delivery import SUFFIXES, Delivery
+    from covid_bundle.inference import Predictor, load_model
+    from covid_bundle.scoring import BatchScorer
 
-    predictor = Predictor(model)
+    loaded = load_model(model)
     table, failed = _ResultTable(), False
 
     def scans() -> Iterator["Scan"]:
@@ -45,21 +46,23 @@ def predict(
                 failed = True
 
     shown: Any = modality.value if modality else None
-    kinds = [kind for kind, asked in zip(SUFFIXES, (report, heat_maps, dicom), strict=True) if asked]
-    folder = output or (DEFAULT_OUTPUT if kinds else None)
+    outputs = [name for name, asked in {"report": report, "heat_map": heat_maps, "dicom": dicom}.items() if asked]
+    folder = output or (DEFAULT_OUTPUT if outputs else None)
     if folder:
-        results = Delivery(predictor, folder, kinds, shown).results(scans())
+        results = BatchScorer(loaded, folder, outputs, shown).results(scans())
     else:
-        results = predictor.predict_scans(scans(), modality=shown)
+        results = Predictor(loaded).predict_scans(scans(), modality=shown)
     for result in results:
         failed |= result.status == "error"
         if json:
             print(result.to_json(), flush=True)
         else:
             table.add(result)
-    table.print(predictor.model.info.classes.names, predictor.model.info.caveats)
+    table.print(loaded.info.classes.names)
     if folder and folder.is_dir() and not json:
-        print(printable(f"The results are in {folder}" + "; open index.html there." * report))
+        print(printable(f"The results are in {folder}"))
+        if report:
+            print(f"Open {RESULTS_INDEX} there.")
     if failed:
         raise typer.Exit(1)
 
@@ -70,10 +73,13 @@ class _ResultTable:
     def __init__(self) -> None:
         self.rows: list[list[object]] = []
         self.reasons: list[str] = []
+        self.caveats: dict[str, None] = {}
 
     def add(self, result: "Result") -> None:
-        if reason := result.not_written.get("dicom"):
-            self.reasons.append(f"no DICOM: {reason}")
+        self.caveats |= dict.fromkeys(result.caveats)
+        for output, reason in result.not_written.items():
+            if result.label or output == "dicom":  # that a study without a score has no picture needs no word
+                self.reasons.append(f"no {output.replace('_', ' ').replace('dicom', 'DICOM')}: {reason}")
         if result.probabilities is None:
             self.reasons.append(f"{result.status}: {result.reason}")
             return
@@ -82,10 +88,10 @@ class _ResultTable:
         lung_mm = result.lung_mm and round(result.lung_mm)
         self.rows.append([result.source, result.label, *probabilities, f"{result.threshold:.3f}", calibrated, lung_mm])
 
-    def print(self, classes: tuple[str, ...], caveats: tuple[str, ...]) -> None:
+    def print(self, classes: tuple[str, ...]) -> None:
         lines = self.reasons
         if self.rows:
             print_table(["Study", "Label", *classes, "Threshold", "Calibrated", "Lung (mm)"], self.rows)
-            lines = [*lines, *caveats, "For research only, not for diagnosis."]
+            lines = [*lines, *self.caveats, "For research only, not for diagnosis."]
         for line in lines:
             print(printable(line))

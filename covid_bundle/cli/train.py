@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from covid_bundle.cli.options import DATA_HELP, EpochsOption, Modality, RecipeOption, SettingsOption, given_settings
+from covid_bundle.cli.options import DATA_HELP, EpochsOption, Modality, RecipeOption, SettingsOption, chosen_settings
 
 
 def train(
@@ -26,7 +26,7 @@ def train(
     """Train a model, and export it to bundle/ in the run's folder."""
     from covid_bundle.workflows.launch import training_workflow
 
-    given = given_settings(
+    chosen = chosen_settings(
         settings,
         epochs=epochs,
         allow_shared_patients=allow_shared_patients or None,
@@ -35,4 +35,4 @@ def train(
         target_sensitivity=target_sensitivity,
         initial_model=initial_model,
     )
-    training_workflow(data, output, recipe=recipe, resume=resume, settings=given).run()
+    training_workflow(data, output, recipe=recipe, resume=resume, settings=chosen).run()

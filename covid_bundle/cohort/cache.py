@@ -23,7 +23,7 @@ from covid_bundle.errors import NoLungError, StudyError
 from covid_bundle.imaging import Preprocessing, Scan, find_scans, prepare
 from covid_bundle.imaging.discovery import only_scan
 from covid_bundle.imaging.files import File, walk
-from covid_bundle.imaging.study import Kind
+from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.imaging.volume import DETACHED_SUFFIXES
 from covid_bundle.output import atomic, write_json
 from covid_bundle.progress import track
@@ -41,7 +41,7 @@ class PreparedCase:
     scanner: str
 
     def images(self) -> NDArray[np.uint8]:
-        """(slices, size, size), mapped from disk."""
+        """(slices, size, size), or (1, depth, size, size) for a 3D network, mapped from disk."""
         return np.load(self.file, mmap_mode="r")
 
 

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from covid_bundle import processes
+from covid_bundle import __version__, processes
+from covid_bundle.caveats import PHANTOMS, Caveat
 from covid_bundle.classes import Classes, label_key
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, cache_folder, prepare_cases
+from covid_bundle.cohort.groups import inseparable_groups
 from covid_bundle.cohort.leaks import shared_patient_count, split_caveats
-from covid_bundle.cohort.splits import SHARES, assign_splits, inseparable_groups
-from covid_bundle.cohort.table import Case, Split, read_cases
+from covid_bundle.cohort.table import Case, read_cases
 from covid_bundle.errors import CohortError
 from covid_bundle.imaging import Preprocessing
+from covid_bundle.phantoms.export import MANUFACTURER, write_phantom_cohort
+from covid_bundle.settings import Settings
+from covid_bundle.splits import SHARES, Split, assign_splits
 
 logger = logging.getLogger(__name__)
 MAX_LOGGED_EXCLUSIONS = 10
@@ -29,15 +33,19 @@ class Cohort:
         return [each for each in self.cases if each.case.split == split]
 
     @property
-    def caveats(self) -> list[str]:
-        return split_caveats([each.case for each in self.cases])
+    def caveats(self) -> list[Caveat]:
+        """Those of any model that is trained on it."""
+        found = split_caveats([each.case for each in self.cases])
+        if any(each.scanner == MANUFACTURER for each in self.cases):
+            found.append(PHANTOMS)
+        return found
 
 
 def load_cohort(
     *,
     dataset_dir: str | Path | None,
     preprocessing: Preprocessing,
-    seed: int = 0,
+    seed: int = Settings.seed,
     positive_class: str | None = None,
     allow_shared_patients: bool = False,
     cache_dir: str | Path | None = None,
@@ -85,9 +93,6 @@ def report_exclusions(excluded: Sequence[Exclusion]) -> None:
 
 
 def _default_phantoms(cache_dir: str | Path | None) -> Path:
-    from covid_bundle import __version__
-    from covid_bundle.cohort.phantom_cohort import write_phantom_cohort
-
     folder = cache_folder(cache_dir) / f"phantoms-{__version__}"
     if processes.local_rank() == 0 and not folder.exists():
         write_phantom_cohort(folder)
@@ -104,11 +109,11 @@ def _require_classes(data: Path, part: str, cases: Sequence[Case]) -> None:
 
 def _complete_split(prepared: list[PreparedCase], seed: int) -> list[PreparedCase]:
     """Split cases that have no split, or take a validation set from a training set that comes without one."""
-    given = {each.case.split for each in prepared}
-    if "val" in given:
+    stated = {each.case.split for each in prepared}
+    if "val" in stated:
         return prepared
     shares = SHARES.copy()
-    if given != {None}:
+    if stated != {None}:
         del shares["test"]
     free = [each for each in prepared if each.case.split != "test"]
     splits = assign_splits([each.case.label for each in free], inseparable_groups(free), seed, shares)

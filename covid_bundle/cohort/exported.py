@@ -33,7 +33,7 @@ def exported_studies(export: Path) -> Iterator[ExportedStudy]:
 
 def _describe(scan: Scan) -> ExportedStudy:
     if isinstance(scan, BrokenScan):
-        return ExportedStudy(scan.source, problem=StudyError(scan.reason))
+        return ExportedStudy(scan.source, problem=scan.error)
     if not isinstance(scan, DicomScan):  # a file has no header to name its patient, so its name does
         name = Path(scan.source).name
         suffix = next((suffix for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), Path(name).suffix)

@@ -7,8 +7,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from covid_bundle.classes import unify_spellings
 from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.cohort.groups import inseparable_groups
 from covid_bundle.cohort.sheet import column_key
-from covid_bundle.cohort.splits import inseparable_groups
 from covid_bundle.cohort.table import FOLD_COLUMN, Case
 from covid_bundle.errors import CohortError
 

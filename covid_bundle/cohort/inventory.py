@@ -34,7 +34,7 @@ def inventory(export: Path) -> Iterator[dict[str, object]]:
 def _rows(scan: Scan) -> Iterator[dict[str, object]]:
     if not isinstance(scan, DicomScan):
         broken = isinstance(scan, BrokenScan)
-        yield {"chosen": not broken, "reason": scan.reason if isinstance(scan, BrokenScan) else None}
+        yield {"chosen": not broken, "reason": str(scan.error) if isinstance(scan, BrokenScan) else None}
         return
     for verdict in scan.verdicts:
         series, tags = verdict.series, verdict.series.tags
@@ -50,6 +50,6 @@ def _rows(scan: Scan) -> Iterator[dict[str, object]]:
             "thickness_mm": series.thickness_mm and round(series.thickness_mm, 3),
             "slices": series.slice_count,
             "chosen": verdict.passed_over is None,
-            "reason": verdict.passed_over or scan.fault(series),
+            "reason": verdict.passed_over or str(scan.fault(series) or ""),
             "series_uid": tags.uid,
         }

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from covid_bundle.cohort.dates import WINDOW_DAYS
 from covid_bundle.cohort.exported import ExportedStudy
+from covid_bundle.cohort.groups import connect
 from covid_bundle.cohort.labels import LabelRow
 from covid_bundle.cohort.matching import Matches, match
-from covid_bundle.cohort.splits import assign_splits, connect
 from covid_bundle.cohort.table import Case
 from covid_bundle.output import write_csv
+from covid_bundle.splits import assign_splits
 
 
 @dataclass(frozen=True)

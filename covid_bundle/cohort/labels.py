@@ -67,8 +67,8 @@ def read_labels(path: Path, names: ColumnNames, *, date_order: DateOrder | None,
         required["column of labels (name it with --label-column)"] = LABEL_COLUMNS
     sheet = read_sheet(path, required)
 
-    def column(given: str | None, usual: Sequence[str]) -> list[str]:
-        place = sheet.find([given] if given else usual)
+    def column(name: str | None, usual: Sequence[str]) -> list[str]:
+        place = sheet.find([name] if name else usual)
         return ["" if place is None else cells[place] for _, cells in sheet.lines]
 
     # Naming only one of the two id columns says to match by it alone.

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from covid_bundle.cohort.splits import patient_key
+from covid_bundle import caveats
+from covid_bundle.caveats import Caveat
+from covid_bundle.cohort.groups import patient_key
 from covid_bundle.cohort.table import Case
 
-PATIENTS_UNKNOWN = (
-    "Patients are unknown, so images of one patient may be in both training and testing, and figures may be too high."
-)
 SHORTCUT_GAIN = 0.5  # of the way from chance to a perfect balanced accuracy
 
 
@@ -20,16 +19,16 @@ def shared_patient_count(cases: Iterable[Case]) -> int:
     return sum(len(found) > 1 for found in splits.values())
 
 
-def split_caveats(cases: Sequence[Case]) -> list[str]:
-    caveats = []
+def split_caveats(cases: Sequence[Case]) -> list[Caveat]:
+    found = []
     if shared := shared_patient_count(cases):
-        caveats.append(f"The split shares patients: {shared} are on more than one side, so figures are too high.")
+        found.append(caveats.shared_patients(shared))
     if not all(case.patient for case in cases):
-        caveats.append(PATIENTS_UNKNOWN)
-    return caveats
+        found.append(caveats.PATIENTS_UNKNOWN)
+    return found
 
 
-def shortcut_caveat(column: str, values: Sequence[str], labels: Sequence[str]) -> str | None:
+def shortcut_caveat(column: str, values: Sequence[str], labels: Sequence[str]) -> Caveat | None:
     """Says so if a column alone predicts the label. Each case is guessed from the others with its value."""
     overall = Counter(labels)
     counts = Counter(zip(values, labels, strict=True))
@@ -43,7 +42,4 @@ def shortcut_caveat(column: str, values: Sequence[str], labels: Sequence[str]) -
     balanced_accuracy, chance = sum(recalls.values()) / len(overall), 1 / len(overall)
     if balanced_accuracy < chance + SHORTCUT_GAIN * (1 - chance):
         return None
-    return (
-        f"The {column} alone predicts the label, with a balanced accuracy of {balanced_accuracy:.0%}: "
-        f"the model may have learned the {column} instead of the disease."
-    )
+    return caveats.shortcut(column, balanced_accuracy)

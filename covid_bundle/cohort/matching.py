@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from covid_bundle.cohort.exported import ExportedStudy
+from covid_bundle.cohort.groups import patient_key
 from covid_bundle.cohort.labels import LabelRow
-from covid_bundle.cohort.splits import patient_key
 
 
 @dataclass

@@ -30,9 +30,12 @@ def column_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
+    """``line_name`` is what a message calls one of its lines."""
+
     path: Path
     header: list[str]
     lines: list[Line]
+    line_name: str = "line"
 
     def find(self, names: Iterable[str]) -> int | None:
         """The column with the first of ``names`` that any has."""
@@ -47,9 +50,7 @@ class Sheet:
 
 def read_sheet(path: Path, required: Mapping[str, Sequence[str]]) -> Sheet:
     """Read the table whose header has one of each ``required`` column's names. The keys describe them in messages."""
-    if not path.is_file():
-        raise CohortError(f"{path} does not exist." if not path.exists() else f"{path} is a folder, not a table.")
-    _check_size(path, path.stat().st_size)
+    check_table_file(path)
     wanted = {what: set(map(column_key, names)) for what, names in required.items()}
     missing = list(wanted)
     try:
@@ -64,6 +65,12 @@ def read_sheet(path: Path, required: Mapping[str, Sequence[str]]) -> Sheet:
     except (csv.Error, zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise CohortError(f"{path} cannot be read as a table: {first_line(error)}.") from error
     raise CohortError(f"{path} has no {' and no '.join(missing)}.")
+
+
+def check_table_file(path: Path) -> None:
+    if not path.is_file():
+        raise CohortError(f"{path} does not exist." if not path.exists() else f"{path} is a folder, not a table.")
+    _check_size(path, path.stat().st_size)
 
 
 def _check_size(path: Path, size: int) -> None:

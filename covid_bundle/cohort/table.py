@@ -4,17 +4,18 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 from covid_bundle.classes import unify_spellings
+from covid_bundle.cohort.decathlon import read_decathlon
 from covid_bundle.cohort.sheet import column_key, read_sheet
 from covid_bundle.errors import CohortError, StudyError
+from covid_bundle.formats import TABLE_IN_FOLDER
 from covid_bundle.imaging import find_scans
 from covid_bundle.imaging.discovery import MASK_FOLDERS
 from covid_bundle.imaging.files import exists, is_hidden
 from covid_bundle.imaging.scan import DicomScan
+from covid_bundle.splits import Split
 
-Split = Literal["train", "val", "test"]
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -23,8 +24,6 @@ SPLIT_NAMES: dict[str, Split] = {
 PATIENT_NAMES = ("patient", "patient id", "subject", "subject id")
 STUDY_COLUMN = "study_key"
 FOLD_COLUMN = "fold"
-TABLE_IN_FOLDER = "cohort.csv"
-SPLIT_OF_RUN = "split.csv"
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Case:
 
 
 def read_cases(data: Path, *, check_images: bool = True) -> list[Case]:
-    """Read a cohort table, a folder that holds a ``cohort.csv``, or a folder of classes."""
+    """Read a cohort table, a Decathlon-style list, a folder that holds a ``cohort.csv``, or a folder of classes."""
     if (data / TABLE_IN_FOLDER).is_file():
         data /= TABLE_IN_FOLDER
     cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images))
@@ -70,7 +69,10 @@ def read_cases(data: Path, *, check_images: bool = True) -> list[Case]:
 
 
 def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
-    sheet = read_sheet(table, {"column named image": ["image"], "column named label": ["label"]})
+    if table.suffix.lower() == ".json":
+        sheet = read_decathlon(table)
+    else:
+        sheet = read_sheet(table, {"column named image": ["image"], "column named label": ["label"]})
     places = [sheet.find(names) for names in (["image"], ["label"], PATIENT_NAMES, ["split"], [STUDY_COLUMN])]
     others = {
         index: title.lower() if column_key(title) in ("site", "scanner") else title
@@ -80,7 +82,7 @@ def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
     has_split = places[3] is not None and any(cells[places[3]] for _, cells in sheet.lines)
     for number, cells in sheet.lines:
         image, label, patient, split, study_key = ("" if place is None else cells[place] for place in places)
-        where = f"{table}, line {number},"
+        where = f"{table}, {sheet.line_name} {number},"
         if not image or not label:
             raise CohortError(f"{where} has no {'label' if image else 'image'}.")
         if has_split and split.lower() not in SPLIT_NAMES:

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from covid_bundle import caveats, formats
+from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.cohort.groups import patient_key
 from covid_bundle.cohort.sheet import column_key
-from covid_bundle.cohort.splits import patient_key
 from covid_bundle.cohort.table import FOLD_COLUMN
 from covid_bundle.errors import CohortError, SettingError
 from covid_bundle.evaluation.metrics import Predictions
-from covid_bundle.evaluation.scoring import Scored, score_patients, score_rows
+from covid_bundle.evaluation.scoring import CaseScore, score_patients, score_rows
 from covid_bundle.evaluation.subset import SOURCE_COLUMNS, Subset, column_value
 from covid_bundle.evaluation.summary import Summary, summarize
 from covid_bundle.inference import ModelInfo, Predictor
@@ -22,7 +24,6 @@ from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Probabilities
 from covid_bundle.progress import track
 
-FORMAT_VERSION = 1
 MAX_GROUPS = 200
 CASES_AT_ONCE = 8
 
@@ -54,7 +55,7 @@ class Assessment:
         return self.subset.classes
 
     @cached_property
-    def rows(self) -> list[Scored]:
+    def rows(self) -> list[CaseScore]:
         rows = score_rows(self.subset.cases, self.slice_scores, self.info.pooling)
         if not rows:
             raise CohortError("The model finds no lung in any of the cases.")
@@ -70,17 +71,23 @@ class Assessment:
         decisions = [self._model_of(patient).decision("ct") for patient in patients]
         return self._predictions(patients, decisions) if patients else None
 
+    @property
+    def not_scored(self) -> int:
+        return len(self.subset.excluded) + len(self.subset.cases) - len(self.rows)
+
+    @cached_property
+    def caveats(self) -> tuple[Caveat, ...]:
+        """Those of the models, of the cases, and of the scoring."""
+        of_models = [model.caveats for model in self.folds.values()] or [self.info.caveats]
+        of_scoring = [caveats.not_scored(self.not_scored)] if self.not_scored else []
+        return caveats.distinct(*of_models, self.subset.caveats, of_scoring)
+
     @cached_property
     def report(self) -> dict[str, Any]:
         """What evaluation.json holds."""
         classes = self.classes
         by_image = summarize(self.by_image, classes)
-        not_scored = len(self.subset.excluded) + len(self.subset.cases) - len(self.rows)
-        unscored = [f"{not_scored} cases got no score and are in no figure; predictions.csv says why."] * bool(
-            not_scored
-        )
-        return {
-            "format_version": FORMAT_VERSION,
+        report = {
             "model": " ".join(each.id for each in self.folds.values()) or self.info.id,
             "split": self.subset.split,
             "n": by_image["n"],
@@ -88,24 +95,25 @@ class Assessment:
             "auc": by_image["overall"]["auc"]["value"],
             "classes": list(classes.names),
             "positive_class": classes.positive,
-            "not_scored": not_scored,
+            "not_scored": self.not_scored,
             "seen_in_training": sum(bool(self.subset.seen_as(each)) for each in self.subset.cases),
-            "caveats": self.subset.caveats + unscored,
+            "caveats": caveats.sentences(self.caveats),
             "by_image": by_image,
             "by_patient": self.by_patient and summarize(self.by_patient, classes),
             "by_column": {column: groups for column in self._columns() if (groups := self._groups(column))},
         }
+        return formats.EVALUATION.stamp(report)
 
-    def _model_of(self, scored: Scored) -> ModelInfo:
+    def _model_of(self, scored: CaseScore) -> ModelInfo:
         return self.folds.get(column_value(scored.first, FOLD_COLUMN), self.info)
 
-    def _predictions(self, scored: Sequence[Scored], decisions: Sequence[Decision]) -> Predictions:
+    def _predictions(self, scored: Sequence[CaseScore], decisions: Sequence[Decision]) -> Predictions:
         positive = self.info.classes.index(self.info.classes.positive)
         calibrated = [decision.calibrate(each.probabilities) for each, decision in zip(scored, decisions, strict=True)]
-        given = [decision.choose(each, positive) for each, decision in zip(calibrated, decisions, strict=True)]
+        predicted = [decision.choose(each, positive) for each, decision in zip(calibrated, decisions, strict=True)]
         patients = np.unique([_owner(each.first) for each in scored], return_inverse=True)[1]
         predictions = Predictions(
-            np.array([row.truth for row in scored]), np.array(given), np.array(calibrated), patients
+            np.array([row.truth for row in scored]), np.array(predicted), np.array(calibrated), patients
         )
         return predictions if self.classes == self.info.classes else predictions.one_against_rest(positive)
 

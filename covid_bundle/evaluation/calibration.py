@@ -10,17 +10,17 @@ from scipy.optimize import minimize
 
 from covid_bundle.classes import Classes
 from covid_bundle.errors import CohortError
-from covid_bundle.evaluation.scoring import Scored, score_patients
-from covid_bundle.imaging.preprocessing import Modality
+from covid_bundle.evaluation.scoring import CaseScore, score_patients
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Pooling, Probabilities
+from covid_bundle.settings import Modality
 
 MIN_GROUPS_PER_CLASS = 3
 SCALE_RANGE = (0.05, 20.0)  # above 0, so that calibration never turns the ranking round
 
 
 def fit_decisions(
-    rows: Sequence[Scored], pooling: Pooling, modality: Modality, target_sensitivity: float | None = None
+    rows: Sequence[CaseScore], pooling: Pooling, modality: Modality, target_sensitivity: float | None = None
 ) -> tuple[Decision, Decision | None]:
     """The decision for single pictures, and that for studies if ``rows`` hold enough studies or patients."""
     classes = pooling.classes
@@ -84,5 +84,5 @@ def fit_threshold(scores: Probabilities, is_positive: NDArray[np.bool_], target_
     return float(best[np.abs(best - 0.5).argmin()])
 
 
-def _arrays(scored: Sequence[Scored]) -> tuple[NDArray[np.intp], Probabilities]:
+def _arrays(scored: Sequence[CaseScore]) -> tuple[NDArray[np.intp], Probabilities]:
     return np.array([each.truth for each in scored]), np.array([each.probabilities for each in scored])

@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from covid_bundle import formats
+from covid_bundle.caveats import sentences
 from covid_bundle.classes import Classes
-from covid_bundle.cohort.table import SPLIT_OF_RUN
 from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.assessment import Assessment, score_slices
 from covid_bundle.evaluation.intervals import estimate, resample
 from covid_bundle.evaluation.metrics import Predictions, Values, measure
 from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.evaluation.summary import HEADLINE, headline_column, summarize
+from covid_bundle.formats import SPLIT_OF_RUN
 from covid_bundle.inference import Predictor
 from covid_bundle.inference.runtime import BATCH_SIZE
 
-FORMAT_VERSION = 1
 TIMED_BATCHES = 5
 
 
@@ -38,16 +39,14 @@ def compare_models(models: Sequence[Path], data: Path | None = None, split: str 
     if data is None and first.run is None:
         raise SettingError(f"{models[0]} is not a run, so it has no split of its own; name the data with --data.")
     subsets = [load_subset(each.model, data or models[0] / SPLIT_OF_RUN, split) for each in predictors]
-    predictions = _on_common_cases(
-        [
-            Assessment(each.model.info, subset, score_slices(each, subset))
-            for each, subset in zip(predictors, subsets, strict=True)
-        ]
-    )
+    assessments = [
+        Assessment(each.model.info, subset, score_slices(each, subset))
+        for each, subset in zip(predictors, subsets, strict=True)
+    ]
+    predictions = _on_common_cases(assessments)
     classes = subsets[0].classes
-    baseline_parameters = first.info.training["parameters"]
-    return {
-        "format_version": FORMAT_VERSION,
+    baseline_parameters = first.info.training.parameters
+    comparison = {
         "split": subsets[0].split,
         "n": len(predictions[0]),
         "classes": list(classes.names),
@@ -57,17 +56,18 @@ def compare_models(models: Sequence[Path], data: Path | None = None, split: str 
                 "id": each.model.info.id,
                 "network": each.model.info.network,
                 "image_size": each.model.info.preprocessing.image_size,
-                "epochs": len(each.model.info.training["epochs"]),
-                "parameters": each.model.info.training["parameters"],
-                "parameter_change_rate": each.model.info.training["parameters"] / baseline_parameters - 1,
+                "epochs": len(each.model.info.training.epochs),
+                "parameters": each.model.info.training.parameters,
+                "parameter_change_rate": each.model.info.training.parameters / baseline_parameters - 1,
                 "ms_per_slice": _ms_per_slice(each),
-                "caveats": subset.caveats,
+                "caveats": sentences(assessment.caveats),
                 **summarize(own, classes),
             }
-            for name, each, subset, own in zip(names, predictors, subsets, predictions, strict=True)
+            for name, each, assessment, own in zip(names, predictors, assessments, predictions, strict=True)
         ],
         "differences": paired_differences(dict(zip(names, predictions, strict=True)), classes),
     }
+    return formats.COMPARISON.stamp(comparison)
 
 
 def paired_differences(predictions: dict[str, Predictions], classes: Classes) -> list[dict[str, Any]]:
@@ -103,8 +103,8 @@ def _on_common_cases(assessments: Sequence[Assessment]) -> list[Predictions]:
 
 def _ms_per_slice(predictor: Predictor) -> float:
     """The network alone, batched, on this machine's CPU."""
-    size = predictor.model.info.preprocessing.image_size
-    batch = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE, size, size), np.uint8)
+    shape = predictor.model.info.preprocessing.input_shape
+    batch = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE, *shape), np.uint8)
     seconds = []
     for _ in range(TIMED_BATCHES):
         start = time.perf_counter()

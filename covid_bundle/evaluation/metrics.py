@@ -13,10 +13,10 @@ CALIBRATION_BINS = 10
 
 @dataclass(frozen=True)
 class Predictions:
-    """For each case its true class, the class that it was given, (cases, classes) probabilities, and its patient."""
+    """For each case its true class, its predicted class, (cases, classes) probabilities, and its patient."""
 
     truth: NDArray[np.intp]
-    given: NDArray[np.intp]
+    predicted: NDArray[np.intp]
     probabilities: Values
     patients: NDArray[np.intp]
 
@@ -28,15 +28,15 @@ class Predictions:
 
     def one_against_rest(self, index: int) -> "Predictions":
         """As two classes, of which that one is the second."""
-        truth, given = ((column == index).astype(np.intp) for column in (self.truth, self.given))
+        truth, predicted = ((column == index).astype(np.intp) for column in (self.truth, self.predicted))
         own = self.probabilities[:, index]
-        return Predictions(truth, given, np.stack([1 - own, own], 1), self.patients)
+        return Predictions(truth, predicted, np.stack([1 - own, own], 1), self.patients)
 
 
 def confusion(predictions: Predictions, weights: Values) -> Values:
-    """(weightings, true class, given class)."""
+    """(weightings, true class, predicted class)."""
     count = predictions.probabilities.shape[1]
-    cells = predictions.truth * count + predictions.given
+    cells = predictions.truth * count + predictions.predicted
     return np.array([np.bincount(cells, row, count**2) for row in weights], np.float64).reshape(-1, count, count)
 
 
@@ -73,7 +73,7 @@ def measure(predictions: Predictions, weights: Values | None = None) -> dict[str
             "brier": weights @ ((predictions.probabilities - is_class) ** 2).sum(1) / 2 / total[:, 0],
             "calibration_error": _calibration_error(predictions, weights),
         }
-        # A class that occurs but is never given counts as a precision of 0, or ignoring it would raise the mean.
+        # A class that occurs but is never predicted counts as a precision of 0, or ignoring it would raise the mean.
         counted = per_class | {"precision": np.nan_to_num(per_class["precision"])}
         macro = {name: np.where(actual > 0, values, 0).sum(1) / (actual > 0).sum(1) for name, values in counted.items()}
     return (

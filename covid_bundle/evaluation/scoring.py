@@ -8,12 +8,12 @@ import numpy as np
 
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
-from covid_bundle.cohort.splits import patient_key
+from covid_bundle.cohort.groups import patient_key
 from covid_bundle.inference.pooling import Pooling, Probabilities
 
 
 @dataclass(frozen=True)
-class Scored:
+class CaseScore:
     """A row, or a patient's rows, with its true class and uncalibrated probabilities."""
 
     cases: tuple[PreparedCase, ...]
@@ -29,17 +29,17 @@ def by_case(cases: Sequence[PreparedCase], slice_scores: Probabilities) -> list[
     return np.split(slice_scores, np.cumsum([each.slice_count for each in cases])[:-1])
 
 
-def score_rows(cases: Sequence[PreparedCase], slice_scores: Probabilities, pooling: Pooling) -> list[Scored]:
+def score_rows(cases: Sequence[PreparedCase], slice_scores: Probabilities, pooling: Pooling) -> list[CaseScore]:
     """A volume is pooled, and is missing if all of it is called NiCT. A picture keeps its own scores, NiCT too."""
     rows = []
     for each, scores in zip(cases, by_case(cases, slice_scores), strict=True):
         probabilities = pooling(scores) if each.kind == "ct" else scores[0]
         if probabilities is not None:
-            rows.append(Scored((each,), pooling.classes.index(each.case.label), probabilities))
+            rows.append(CaseScore((each,), pooling.classes.index(each.case.label), probabilities))
     return rows
 
 
-def score_patients(rows: Sequence[Scored], pooling: Pooling) -> list[Scored]:
+def score_patients(rows: Sequence[CaseScore], pooling: Pooling) -> list[CaseScore]:
     """Pool each known patient's rows as a study's slices are. A patient with no lung to judge is missing."""
     own_rows = defaultdict(list)
     for row in rows:
@@ -50,7 +50,7 @@ def score_patients(rows: Sequence[Scored], pooling: Pooling) -> list[Scored]:
         truth = _patient_truth([row.truth for row in own], pooling.classes)
         probabilities = pooling(np.array([row.probabilities for row in own]))
         if truth is not None and probabilities is not None:
-            patients.append(Scored(tuple(row.first for row in own), truth, probabilities))
+            patients.append(CaseScore(tuple(row.first for row in own), truth, probabilities))
     return patients
 
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from covid_bundle import caveats
+from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes, label_key
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, prepare_cases
 from covid_bundle.cohort.cohort import report_exclusions
+from covid_bundle.cohort.groups import patient_key
 from covid_bundle.cohort.leaks import shortcut_caveat, split_caveats
-from covid_bundle.cohort.splits import patient_key
-from covid_bundle.cohort.table import SPLIT_NAMES, SPLIT_OF_RUN, Case, read_cases
+from covid_bundle.cohort.table import SPLIT_NAMES, Case, read_cases
 from covid_bundle.errors import CohortError, SettingError
+from covid_bundle.formats import SPLIT_OF_RUN
 from covid_bundle.inference.model import Model
 
 EVERYTHING = "all"
@@ -24,6 +27,7 @@ class Subset:
 
     Attributes:
         seen: for each case that the model was trained on, how we know: by its ``image`` or its ``patient``.
+        split_caveats: those of the table that it is part of.
         classes: those to report by: the model's, unless the table says only whether a case is positive.
     """
 
@@ -31,11 +35,25 @@ class Subset:
     cases: list[PreparedCase]
     excluded: list[Exclusion]
     seen: dict[Path, str]
-    caveats: list[str]
+    split_caveats: Sequence[Caveat]
     classes: Classes
 
     def seen_as(self, each: PreparedCase) -> str:
         return self.seen.get(each.file, "")
+
+    @property
+    def caveats(self) -> list[Caveat]:
+        """Whatever about these cases would flatter a model."""
+        found = list(self.split_caveats)
+        labels = [each.case.label for each in self.cases]
+        for column in SOURCE_COLUMNS:
+            if shortcut := shortcut_caveat(column, [column_value(each, column) for each in self.cases], labels):
+                found.append(shortcut)
+        if self.split == "val":
+            found.append(caveats.VALIDATION_SPLIT)
+        if count := sum(each.file in self.seen for each in self.cases):
+            found.append(caveats.seen_in_training(count, len(self.cases)))
+        return found
 
 
 def load_subset(
@@ -68,12 +86,7 @@ def load_subset(
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     report_exclusions(excluded)
     seen = _seen_in_training(prepared, model, run_cases)
-    caveats = [*model.info.caveats, *split_caveats(cases), *_shortcuts(prepared)]
-    if split == "val":
-        caveats.append("Validation cases choose a model's epoch, calibration and threshold, so they flatter it.")
-    if count := sum(each.file in seen for each in prepared):
-        caveats.append(f"The model was trained on {count} of these {len(prepared)} cases, or on their patients.")
-    return Subset(split, prepared, excluded, seen, list(dict.fromkeys(caveats)), classes)
+    return Subset(split, prepared, excluded, seen, split_caveats(cases), classes)
 
 
 def column_value(each: PreparedCase, column: str) -> str:
@@ -94,11 +107,3 @@ def _seen_in_training(prepared: Sequence[PreparedCase], model: Model, run_cases:
         each.file: "patient" for each in prepared if each.case.patient and patient_key(each.case.patient) in patients
     }
     return by_patient | {each.file: "image" for each in prepared if each.fingerprint in fingerprints}
-
-
-def _shortcuts(prepared: Sequence[PreparedCase]) -> list[str]:
-    labels = [each.case.label for each in prepared]
-    found = (
-        shortcut_caveat(column, [column_value(each, column) for each in prepared], labels) for column in SOURCE_COLUMNS
-    )
-    return [caveat for caveat in found if caveat]

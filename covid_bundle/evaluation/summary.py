@@ -63,6 +63,6 @@ def _independent_trials(name: str, index: int | None, predictions: Predictions) 
         "class/sensitivity": truth == index,
         "class/recall": truth == index,
         "class/specificity": truth != index,
-        "class/precision": predictions.given == index,
+        "class/precision": predictions.predicted == index,
     }.get(name)
     return None if cases is None else len(np.unique(predictions.patients[cases]))

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-MARGIN_MM = 10.0
+from covid_bundle.settings import Preprocessing
+
 # A pair of lungs is about 0.7 times as deep as it is wide. Far from that, part of it is airless and was not found.
 USUAL_DEPTH_TO_WIDTH = 0.7
 PLAUSIBLE_DEPTH_TO_WIDTH = (0.55, 1.15)
 
 
 def lung_box(
-    footprint: NDArray[np.bool_], pixel_mm: tuple[float, ...], margin_mm: float = MARGIN_MM
+    footprint: NDArray[np.bool_], pixel_mm: tuple[float, ...], margin_mm: float = Preprocessing.margin_mm
 ) -> tuple[slice, slice]:
     """The rows and columns to keep, given where any slice shows aerated lung."""
     row_mm, column_mm = pixel_mm
@@ -38,3 +39,9 @@ def _span(start_mm: float, stop_mm: float, pixel_mm: float) -> slice:
 def resize(image: NDArray[Any], size: int) -> NDArray[np.float32]:
     """Stretch (rows, columns) to a square, as the papers do, averaging where it shrinks."""
     return np.asarray(Image.fromarray(np.asarray(image, np.float32)).resize((size, size), Image.Resampling.BILINEAR))
+
+
+def resample_depth(images: NDArray[np.uint8], depth: int) -> NDArray[np.uint8]:
+    """Stretch (slices, size, size) to (depth, size, size), averaging where it shrinks."""
+    lines = Image.fromarray(images.reshape(len(images), -1))
+    return np.array(lines.resize((lines.width, depth), Image.Resampling.BILINEAR)).reshape(depth, *images.shape[1:])

@@ -6,21 +6,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from covid_bundle.errors import StudyError
+import numpy as np
+
+from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.dicom.header import MisnamedFileError, read_frames
 from covid_bundle.imaging.dicom.index import IndexedStudy, StudyIndex
 from covid_bundle.imaging.files import File, exists, walk
-from covid_bundle.imaging.picture import PICTURE_SUFFIXES
-from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, Scan
+from covid_bundle.imaging.picture import PICTURE_SUFFIXES, Picture
+from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, LoadedScan, Scan
 from covid_bundle.imaging.study import Study
+from covid_bundle.imaging.tensors import voxels_and_affine
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
 from covid_bundle.progress import track
 
+IN_MEMORY = "The study"
 MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations")
 
 
-def load_study(path: str | os.PathLike[str]) -> Study:
+def load_study(path: str | os.PathLike[str]) -> Study | Picture:
     """Read a DICOM folder, file or zip, a NIfTI, NRRD or MetaImage file, or a picture.
 
     Raises:
@@ -34,10 +39,25 @@ def find_scan(path: str | os.PathLike[str]) -> Scan:
     return only_scan(path, find_scans(path))
 
 
+def as_scan(study: Any) -> Scan:
+    """The one study at a path, or a Scan, a Study, a Picture, or a MetaTensor in Hounsfield units."""
+    if isinstance(study, Scan):
+        return study
+    if isinstance(study, str | os.PathLike):
+        return find_scan(study)
+    if isinstance(study, Study | Picture):
+        return LoadedScan(IN_MEMORY, study)
+    voxels, affine = voxels_and_affine(study)
+    source = str(study.meta.get("filename_or_obj", IN_MEMORY))
+    if np.array_equal(study.affine.cpu(), np.eye(4)):  # what MONAI gives a tensor that came without one
+        return BrokenScan(source, UnsupportedStudyError(source, "does not say how the patient lies: it has no affine"))
+    return LoadedScan(source, Study.of(voxels, affine))
+
+
 def only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
     first, *others = islice(scans, 2)
     if others:
-        raise StudyError(f"{path} holds more than one study, where one is needed.")
+        raise StudyError(path, "holds more than one study, where one is needed")
     return first
 
 
@@ -45,7 +65,7 @@ def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Itera
     """Every study at or under ``path``, by its headers. Raises StudyError if there is none."""
     path = Path(path)
     if not exists(path):
-        raise StudyError(f"{path} does not exist.")
+        raise StudyError(path, "does not exist")
     found = False
     for scan in _scans(path, progress):
         found = True
@@ -53,9 +73,11 @@ def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Itera
     if found:
         return
     if path.is_file() and path.suffix.lower() != ".zip":
-        yield BrokenScan(str(path), f"{path} is not a DICOM image, a NIfTI, NRRD or MetaImage volume, or a picture.")
+        yield BrokenScan(
+            str(path), StudyError(path, "is not a DICOM image, a NIfTI, NRRD or MetaImage volume, or a picture")
+        )
     else:
-        raise StudyError(f"{path} holds no DICOM images, volumes or pictures.")
+        raise StudyError(path, "holds no DICOM images, volumes or pictures")
 
 
 def is_mask(file: File, root: Path) -> bool:
@@ -99,7 +121,7 @@ def _dicom_and_loose(
     for folder, files in damaged.items():
         junk = any_study and len(files) == 1 and isinstance(files[0][1], MisnamedFileError)
         if not (junk or index.has_one_study(folder)):  # no study can be blamed, so the files answer for themselves
-            yield from (BrokenScan(str(file), str(error)) for file, error in files)
+            yield from (BrokenScan(str(file), error) for file, error in files)
     yield from (FileScan(str(file), file) for file in loose)
 
 

@@ -23,7 +23,7 @@ class File:
 
     location: str
     member: str = ""
-    fault: str | None = None
+    fault: StudyError | None = None
 
     def __str__(self) -> str:
         return f"{self.location}/{self.member}" if self.member else self.location
@@ -73,7 +73,7 @@ def _walk_folder(folder: str, ancestors: set[str]) -> Iterator[File]:
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
-        yield File(folder, fault=f"{folder} cannot be listed: {error.strerror}.")
+        yield File(folder, fault=StudyError(folder, f"cannot be listed: {error.strerror}"))
         return
     for name in names:
         path = os.path.join(folder, name)
@@ -98,19 +98,19 @@ def _walk_zip(path: str, inside: str = "") -> Iterator[File]:
     try:
         archive = _archive(path)
     except READ_ERRORS as error:
-        yield File(path, fault=f"{path} cannot be read as a zip: {first_line(error)}.")
+        yield File(path, fault=StudyError(path, f"cannot be read as a zip: {cause_of(error, File(path))}"))
         return
     if archive.unzipped_bytes > MAX_UNZIPPED_BYTES:
-        yield File(path, fault=f"{path} unzips to more than the limit of {MAX_UNZIPPED_BYTES:,} bytes.")
+        yield File(path, fault=StudyError(path, f"unzips to more than the limit of {MAX_UNZIPPED_BYTES:,} bytes"))
         return
     for name in archive.names_under(inside):
         if name.endswith("/") or any(is_hidden(folder) for folder in Path(name).parts[:-1]):
             continue
         fault = None
         if archive.getinfo(name).file_size > MAX_UNZIPPED_FILE_BYTES:
-            fault = f"{path}/{name} unzips to more than the limit of {MAX_UNZIPPED_FILE_BYTES:,} bytes."
+            fault = StudyError(File(path, name), f"unzips to more than the limit of {MAX_UNZIPPED_FILE_BYTES:,} bytes")
         elif name.lower().endswith(".zip"):
-            fault = f"{path}/{name} is a zip inside a zip; unpack the outer one."
+            fault = StudyError(File(path, name), "is a zip inside a zip; unpack the outer one")
         yield File(path, name, fault)
 
 
@@ -142,4 +142,14 @@ def _open_archive(stamp: tuple[str, str, int, int, int]) -> _Archive:
 
 
 def unreadable(file: File, error: BaseException) -> StudyError:
-    return StudyError(f"{file} cannot be read: {first_line(error)}.")
+    return StudyError(file, f"cannot be read: {cause_of(error, file)}")
+
+
+def cause_of(error: BaseException, file: File) -> str:
+    """Another library's complaint about a file, without the names by which that library may know it."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    cause = first_line(error)
+    for name in filter(None, (os.path.abspath(file.location), file.location, file.member, Path(file.member).name)):
+        cause = cause.replace(name, "the file")
+    return cause

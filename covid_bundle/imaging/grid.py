@@ -1,4 +1,4 @@
-"""The grid of a study's files, of which a Study may hold only every few slices."""
+"""The grid of a CT's source, of which a Study may hold only every few slices."""
 
 import math
 from dataclasses import dataclass
@@ -16,14 +16,16 @@ class Grid:
     """Every slice of the source, in our orientation.
 
     Attributes:
-        turn: from the source's own order of axes, which for DICOM is column, row, slice.
-        gap_mm: about how far apart the slices are that are read; 0 reads all.
+        affine: 4x4, from (slice, row, column) to the patient's LPS coordinates in mm.
+        z_mm: (slices,), each one's position along the body. It is exact where the affine, for uneven slices, is not.
+        reorientation: from the source's own order of axes, which for DICOM is column, row, slice.
+        gap_mm: about how far apart the sampled slices are; 0 samples all.
         frames: for DICOM, each slice's.
     """
 
     affine: NDArray[np.float64]
     z_mm: NDArray[np.float64]
-    turn: Reorientation
+    reorientation: Reorientation
     gap_mm: float = 0
     frames: tuple[Frame, ...] = ()
 
@@ -37,21 +39,25 @@ class Grid:
         return min(max(1, math.floor(self.gap_mm / max(round(self.slice_mm, 2), 0.01) + 0.5)), len(self.z_mm))
 
     @property
-    def held(self) -> NDArray[np.intp]:
+    def sampled(self) -> NDArray[np.intp]:
         """The slices that are read: the middle one of each ``step``."""
         return np.arange(len(self.z_mm) // self.step) * self.step + self.step // 2
 
     @property
-    def held_affine(self) -> NDArray[np.float64]:
+    def sampled_affine(self) -> NDArray[np.float64]:
         to_source = np.diag([self.step, 1.0, 1.0, 1.0])
-        to_source[0, 3] = self.held[0]
+        to_source[0, 3] = self.sampled[0]
         return self.affine @ to_source
 
-    def spread(self, held: NDArray[Any]) -> NDArray[Any]:
-        """From a value for each slice that was read to one for every slice."""
-        return held[np.minimum(np.arange(len(self.z_mm)) // self.step, len(held) - 1)]
+    def sample(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for every slice to a view of those that are sampled."""
+        return values[self.sampled[0] :: self.step][: len(self.sampled)]
 
-    def restore(self, held: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    def spread(self, sampled: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each sampled slice to one for every slice."""
+        return sampled[np.minimum(np.arange(len(self.z_mm)) // self.step, len(sampled) - 1)]
+
+    def restore(self, sampled: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """A volume like the Study's, as the source stores its own, with its affine to LPS."""
-        voxels = self.spread(held)
-        return self.turn.undo(voxels), self.turn.undo_affine(self.affine, voxels.shape)
+        voxels = self.spread(sampled)
+        return self.reorientation.undo(voxels), self.reorientation.undo_affine(self.affine, voxels.shape)

@@ -17,6 +17,6 @@ def check_size(name: object, slices: int, rows: int, columns: int) -> None:
         (slices * rows * columns, MAX_VOXELS, "voxels"),
     ):
         if count > limit:
-            raise StudyError(f"{name} has {count:,} {unit}, more than the limit of {limit:,}.")
+            raise StudyError(name, f"has {count:,} {unit}, more than the limit of {limit:,}")
     if min(slices, rows, columns) < 1:
-        raise StudyError(f"{name} holds no pixels.")
+        raise StudyError(name, "holds no pixels")

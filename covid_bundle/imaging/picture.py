@@ -1,6 +1,7 @@
-"""Reading PNG, JPEG and TIFF."""
+"""Flat images, and reading them from PNG, JPEG and TIFF."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,26 +10,51 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
 from covid_bundle.imaging.limits import check_size
-from covid_bundle.imaging.study import Study
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
-def read_picture(file: File) -> Study:
+@dataclass(frozen=True)
+class Picture:
+    """A radiograph, or a picture of something: it has neither Hounsfield units nor geometry.
+
+    Attributes:
+        grey: (rows, columns), upright, from 0 to 255.
+    """
+
+    grey: NDArray[np.uint8]
+    kind: Literal["radiograph", "picture"]
+    series_uid: str | None = None
+
+    # Whatever ``load_study`` gives has these three. A picture's are those of one slice of grey levels, in pixels.
+    @property
+    def hu(self) -> NDArray[np.int16]:
+        return self.grey[None].astype(np.int16)
+
+    @property
+    def spacing(self) -> tuple[float, float, float]:
+        return 1.0, 1.0, 1.0
+
+    @property
+    def z_mm(self) -> NDArray[np.float64]:
+        return np.zeros(1)
+
+
+def read_picture(file: File) -> Picture:
     """One upright grey slice. A picture deeper than 8 bits names no window, so its own range is taken."""
     try:
         with file.open() as stream, Image.open(stream, formats=("PNG", "JPEG", "TIFF", "BMP", "WEBP")) as picture:
             check_size(file, 1, picture.height, picture.width)
             if picture.format == "TIFF" and getattr(picture, "is_animated", False):
-                raise UnsupportedStudyError(f"{file} is a stack of pictures without geometry; use DICOM or NIfTI.")
+                raise UnsupportedStudyError(file, "is a stack of pictures without geometry; use DICOM or NIfTI")
             upright = ImageOps.exif_transpose(picture)
             deep = upright.mode.startswith(("I", "F"))
             grey = stretch_to_grey(np.asarray(upright)) if deep else np.asarray(upright.convert("L"))
     except UnidentifiedImageError as error:
-        raise StudyError(f"{file} is not a picture, whatever its name says.") from error
+        raise StudyError(file, "is not a picture, whatever its name says") from error
     except (*READ_ERRORS, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise unreadable(file, error) from error
-    return Study.from_grey(grey, "picture")
+    return Picture(grey, "picture")
 
 
 def stretch_to_grey(values: NDArray[Any]) -> NDArray[np.uint8]:

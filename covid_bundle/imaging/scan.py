@@ -13,7 +13,7 @@ from covid_bundle.imaging.dicom.header import Frame, MisnamedFileError, StudyTag
 from covid_bundle.imaging.dicom.reading import ct_fault, read_ct, read_radiograph
 from covid_bundle.imaging.dicom.series import Series, has_geometry
 from covid_bundle.imaging.files import File, walk
-from covid_bundle.imaging.picture import PICTURE_SUFFIXES, read_picture
+from covid_bundle.imaging.picture import PICTURE_SUFFIXES, Picture, read_picture
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.volume import DETACHED_SUFFIXES, read_volume
 
@@ -25,7 +25,7 @@ class Scan(ABC):
     source: str
 
     @abstractmethod
-    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
         """The study's best volume, then any that could stand in for it. Raises StudyError rather than yield none.
 
         Of slices that are thinner than ``gap_mm``, only one in about that distance is read.
@@ -51,10 +51,20 @@ class Scan(ABC):
 
 @dataclass(frozen=True)
 class BrokenScan(Scan):
-    reason: str
+    error: StudyError
 
-    def read(self, gap_mm: float = 0) -> Iterator[Study]:
-        raise StudyError(self.reason)
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
+        raise self.error
+
+
+@dataclass(frozen=True)
+class LoadedScan(Scan):
+    """A study that the caller already has in memory."""
+
+    study: Study | Picture
+
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
+        yield self.study.thinned(gap_mm) if isinstance(self.study, Study) else self.study
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class FileScan(Scan):
     def files(self) -> list[File]:
         return list(walk(Path(self.file.folder))) if self.file.has_suffix(*DETACHED_SUFFIXES) else [self.file]
 
-    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
         yield read_picture(self.file) if self.file.has_suffix(*PICTURE_SUFFIXES) else read_volume(self.file, gap_mm)
 
 
@@ -112,32 +122,32 @@ class DicomScan(Scan):
     def scanner(self) -> str:
         return self.verdicts[0].series.tags.scanner
 
-    def fault(self, series: Series) -> str | None:
+    def fault(self, series: Series) -> StudyError | None:
         """What the headers show to be wrong with a series, counting stray files that may be its slices."""
         folders = {frame.file.folder for frame in series.frames}
         strays = [error for folder, error in self.damaged if folder in folders]
         faults = [
             series.fault,
-            *(str(error) for error in strays if series.has_hole or not isinstance(error, MisnamedFileError)),
+            *(error for error in strays if series.has_hole or not isinstance(error, MisnamedFileError)),
         ]
         for frame in self.frames:
             if frame.series == series.tags and frame.file.folder in folders:
                 faults.append(frame.fault)
                 if frame.layout and series.is_axial and not has_geometry(frame) and "AXIAL" in frame.series.image_type:
-                    faults.append(f"{frame.file} lacks its position, orientation or pixel spacing.")
+                    faults.append(StudyError(frame.file, "lacks its position, orientation or pixel spacing"))
         return next(filter(None, faults), None) or (ct_fault(series) if series is self.chosen else None)
 
     def problem(self) -> StudyError | None:
         """Why the study cannot be read as CT, as far as its headers show."""
         relevant = [self.chosen] if self.chosen else [verdict.series for verdict in self.verdicts]
         if fault := next(filter(None, map(self.fault, relevant)), None):
-            return StudyError(fault)
+            return fault
         if self.chosen:
             return None
         reasons = "; ".join(dict.fromkeys(str(verdict.passed_over) for verdict in self.verdicts))
-        return UnsupportedStudyError(f"{self.source} has no axial CT series: {reasons}.")
+        return UnsupportedStudyError(self.source, f"has no axial CT series: {reasons}")
 
-    def read(self, gap_mm: float = 0) -> Iterator[Study]:
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
         if frontal := self.frontal_radiograph:
             yield read_radiograph(frontal)
             return
@@ -145,5 +155,5 @@ class DicomScan(Scan):
             raise problem
         for series in (verdict.series for verdict in self.verdicts if verdict.usable):
             if series is not self.chosen and (fault := self.fault(series) or ct_fault(series)):
-                raise StudyError(fault)
+                raise fault
             yield read_ct(series, gap_mm)

@@ -1,36 +1,48 @@
-"""A study in memory, in the one orientation that everything after reading relies on."""
+"""A CT in memory, in the one orientation that everything after reading relies on."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.imaging.grid import Grid
-
-Kind = Literal["ct", "radiograph", "picture"]
+from covid_bundle.imaging.orientation import Reorientation, slice_positions_mm
 
 AIR_HU = -1024
 
 
 @dataclass(frozen=True)
 class Study:
-    """One image volume.
+    """A CT volume.
 
     Attributes:
-        hu: (slices, rows, columns) of int16: feet to head, front to back, the patient's right to left. Hounsfield
-            units for CT. A picture or radiograph has none, and is one upright slice of grey levels from 0 to 255.
-        affine: 4x4, from (slice, row, column) to the patient's LPS coordinates in mm.
-        z_mm: each slice's position along the body. It is exact where the affine, for uneven slices, is not.
-        grid: that of the files which a CT was read from.
+        hu: (slices, rows, columns) of Hounsfield units: feet to head, front to back, the patient's right to left.
+        grid: that of the source, whose sampled slices these are.
     """
 
     hu: NDArray[np.int16]
-    affine: NDArray[np.float64]
-    z_mm: NDArray[np.float64]
-    kind: Kind = "ct"
+    grid: Grid
     series_uid: str | None = None
-    grid: Grid | None = None
+    kind: ClassVar[Literal["ct"]] = "ct"
+
+    @classmethod
+    def of(cls, voxels: NDArray[Any], affine: NDArray[np.float64], gap_mm: float = 0) -> "Study":
+        """From Hounsfield units that lie any way round, and their 4x4 affine to LPS in mm."""
+        reorientation = Reorientation.of(affine)
+        voxels, affine = reorientation.apply(voxels), reorientation.apply_to_affine(affine, voxels.shape)
+        grid = Grid(affine, slice_positions_mm(affine, len(voxels)), reorientation, gap_mm)
+        return cls(np.ascontiguousarray(to_hu(grid.sample(voxels))), grid)
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        """4x4, from (slice, row, column) to the patient's LPS coordinates in mm."""
+        return self.grid.sampled_affine
+
+    @property
+    def z_mm(self) -> NDArray[np.float64]:
+        """(slices,): each one's position along the body."""
+        return self.grid.sample(self.grid.z_mm)
 
     @property
     def spacing(self) -> tuple[float, float, float]:
@@ -38,13 +50,12 @@ class Study:
         z, y, x = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
         return z, y, x
 
-    @classmethod
-    def on_grid(cls, held: NDArray[np.int16], grid: Grid, series_uid: str | None = None) -> "Study":
-        return cls(np.ascontiguousarray(held), grid.held_affine, grid.z_mm[grid.held], "ct", series_uid, grid)
-
-    @classmethod
-    def from_grey(cls, grey: NDArray[np.uint8], kind: Kind, series_uid: str | None = None) -> "Study":
-        return cls(grey[None].astype(np.int16), np.eye(4)[[2, 1, 0, 3]], np.zeros(1), kind, series_uid)
+    def thinned(self, gap_mm: float) -> "Study":
+        """One slice in about ``gap_mm``, as reading with that gap would have given. A study is thinned only once."""
+        if self.grid.step > 1:
+            return self
+        grid = replace(self.grid, gap_mm=gap_mm)
+        return replace(self, hu=np.ascontiguousarray(to_hu(grid.sample(self.hu))), grid=grid)
 
 
 def to_hu(values: NDArray[np.generic]) -> NDArray[np.int16]:

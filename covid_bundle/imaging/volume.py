@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
-from covid_bundle.imaging.grid import Grid
 from covid_bundle.imaging.limits import check_size
-from covid_bundle.imaging.orientation import RAS_TO_LPS, Reorientation, slice_positions_mm
-from covid_bundle.imaging.study import Study, to_hu
+from covid_bundle.imaging.orientation import RAS_TO_LPS
+from covid_bundle.imaging.study import Study
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 DETACHED_SUFFIXES = (".nhdr", ".mhd")  # headers whose voxels lie in another file
 VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, *DETACHED_SUFFIXES, ".nrrd", ".mha")
 MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
 
-Volume = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
+Voxels = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
 
 
 def read_volume(file: File, gap_mm: float = 0) -> Study:
@@ -37,35 +36,32 @@ def read_volume(file: File, gap_mm: float = 0) -> Study:
     except (*READ_ERRORS, ValueError, LookupError) as error:
         raise unreadable(file, error) from error
     if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
-        raise StudyError(f"{file} has no valid voxel size and orientation.")
-    turn = Reorientation.of(affine)
-    voxels, affine = turn.apply(voxels), turn.apply_to_affine(affine, voxels.shape)
-    grid = Grid(affine, slice_positions_mm(affine, len(voxels)), turn, gap_mm)
-    return Study.on_grid(to_hu(voxels[grid.held[0] :: grid.step][: len(grid.held)]), grid)
+        raise StudyError(file, "has no valid voxel size and orientation")
+    return Study.of(voxels, affine, gap_mm)
 
 
 def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
     if not scalar or len(shape) < 3 or any(size != 1 for size in shape[3:]):
-        raise UnsupportedStudyError(f"{file} is not one 3D volume of single values; its shape is {shape}.")
+        raise UnsupportedStudyError(file, f"is not one 3D volume of single values; its shape is {shape}")
     check_size(file, *shape[2::-1])
 
 
-def _read_nifti(path: str, file: File) -> Volume:
+def _read_nifti(path: str, file: File) -> Voxels:
     import nibabel  # here, like SimpleITK below, so that reading DICOM never pays for it
 
     try:
         image: Any = nibabel.load(path, mmap=False)
     except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
-        raise StudyError(f"{file} is not a NIfTI volume, whatever its name says.") from error
+        raise StudyError(file, "is not a NIfTI volume, whatever its name says") from error
     _check_shape(file, image.shape, image.get_data_dtype().kind in "iuf")
     if not (image.header["sform_code"] or image.header["qform_code"]):
-        raise UnsupportedStudyError(f"{file} does not say how the patient lies: it has neither qform nor sform.")
+        raise UnsupportedStudyError(file, "does not say how the patient lies: it has neither qform nor sform")
     affine = RAS_TO_LPS @ image.affine
     affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
     return np.asarray(image.dataobj).reshape(image.shape[:3]), affine
 
 
-def _read_with_itk(path: str, file: File) -> Volume:
+def _read_with_itk(path: str, file: File) -> Voxels:
     import SimpleITK
 
     reader = SimpleITK.ImageFileReader()
@@ -75,7 +71,7 @@ def _read_with_itk(path: str, file: File) -> Volume:
         _check_shape(file, reader.GetSize(), reader.GetNumberOfComponents() == 1 and reader.GetDimension() == 3)
         image = reader.Execute()
     except RuntimeError as error:  # its text is a C++ source location
-        raise StudyError(f"{file} is not a whole NRRD or MetaImage volume.") from error
+        raise StudyError(file, "is not a whole NRRD or MetaImage volume") from error
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()

@@ -2,26 +2,24 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from covid_bundle import formats
+from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes
 from covid_bundle.errors import ModelError, first_line
-from covid_bundle.imaging import Preprocessing
-from covid_bundle.imaging.study import Kind
+from covid_bundle.formats import BUNDLE_IN_RUN, CHECKPOINTS, FINGERPRINTS, METADATA, METADATA_KEY, WEIGHTS, Stored
+from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Pooling
+from covid_bundle.inference.record import TrainingRecord, read_caveats
 from covid_bundle.locations import BUNDLE_ROOT
+from covid_bundle.settings import ModelCard, Preprocessing
 
-FORMAT_VERSION = 1
-METADATA_KEY = "covid_bundle"
-METADATA = "configs/metadata.json"
-WEIGHTS = "models/model.pt"
-TORCHSCRIPT = "models/model.ts"
-ONNX = "models/model.onnx"
-FINGERPRINTS = "models/seen_images.txt"
-BUNDLE_IN_RUN = "bundle"
+__all__ = ["WEIGHTS", "Model", "ModelInfo", "ModelLike", "load_model"]  # the configs of format 1 look for WEIGHTS here
+
 SHIPPED = "shipped"
 
 
@@ -31,60 +29,54 @@ class ModelInfo:
 
     Attributes:
         id: the start of the weights' SHA-256.
+        network: its registered name or, for a user's own, its class's.
+        own_network: for a user's own, the ids of a config that define it, or none of them if they hold a path.
         image_decision: for one picture of a CT slice, and for whatever has no ``study_decision``.
         study_decision: fitted on whole studies or patients, if the validation data had enough of them.
-        caveats: what any report on this model must say.
-        training: its settings, size and course, for reports.
+        caveats: what any output of this model must say.
     """
 
     id: str
     network: str
     network_arguments: dict[str, Any]
+    own_network: dict[str, Any] | None
     preprocessing: Preprocessing
     classes: Classes
     top_fraction: float
-    image_decision: Decision = field(default_factory=Decision)
-    study_decision: Decision | None = None
-    caveats: tuple[str, ...] = ()
-    training: dict[str, Any] = field(default_factory=dict)
+    image_decision: Decision
+    study_decision: Decision | None
+    caveats: tuple[Caveat, ...]
+    training: TrainingRecord
 
     @property
     def pooling(self) -> Pooling:
         return Pooling(self.classes, self.top_fraction)
 
     @property
-    def card(self) -> dict[str, Any]:
-        """What whoever trained it says of its ``data``, ``terms`` and ``known_failures``."""
-        return dict(self.training.get("settings", {}).get("model_card", {}))
-
-    @property
-    def known_failures(self) -> tuple[str, ...]:
-        return tuple(self.card.get("known_failures", ()))
+    def card(self) -> ModelCard:
+        return self.training.settings.model_card
 
     def decision(self, kind: Kind) -> Decision:
         whole_study = kind == "ct" or self.preprocessing.modality == "xray"
         return (whole_study and self.study_decision) or self.image_decision
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+    def to_dict(self) -> Stored:
+        return formats.MODEL.stamp(asdict(self) | {"training": self.training.to_dict()})
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "ModelInfo":
-        def decision(fields: dict[str, Any]) -> Decision:
+    def from_dict(cls, stored: Stored) -> "ModelInfo":
+        def decision(fields: Stored) -> Decision:
             return Decision(fields["threshold"], fields["scale"], tuple(fields["bias"]))
 
-        return cls(
-            id=stored["id"],
-            network=stored["network"],
-            network_arguments=stored["network_arguments"],
-            preprocessing=Preprocessing(**stored["preprocessing"]),
-            classes=Classes(**stored["classes"] | {"names": tuple(stored["classes"]["names"])}),
-            top_fraction=stored["top_fraction"],
-            image_decision=decision(stored["image_decision"]),
-            study_decision=stored["study_decision"] and decision(stored["study_decision"]),
-            caveats=tuple(stored["caveats"]),
-            training=stored["training"],
-        )
+        typed: Stored = {
+            "preprocessing": Preprocessing(**stored["preprocessing"]),
+            "classes": Classes(**stored["classes"] | {"names": tuple(stored["classes"]["names"])}),
+            "image_decision": decision(stored["image_decision"]),
+            "study_decision": stored["study_decision"] and decision(stored["study_decision"]),
+            "caveats": read_caveats(stored["caveats"]),
+            "training": TrainingRecord.from_dict(stored["training"]),
+        }
+        return cls(**stored | typed)
 
 
 @dataclass(frozen=True)
@@ -105,24 +97,28 @@ class Model:
         return frozenset(self.file(FINGERPRINTS).read_text().split())
 
 
-def load_model(path: str | os.PathLike[str] | None = None) -> Model:
+ModelLike = Model | str | os.PathLike[str] | None
+
+
+def load_model(path: ModelLike = None) -> Model:
     """Open a run or an exported bundle. No path, or the word "shipped", means the package's own model."""
+    if isinstance(path, Model):
+        return path
     folder = BUNDLE_ROOT if path is None or (str(path) == SHIPPED and not Path(path).exists()) else Path(path)
     if not folder.exists():
         raise ModelError(f"The model {folder} does not exist.")
     is_run = (folder / BUNDLE_IN_RUN / METADATA).is_file()
     root = folder / BUNDLE_IN_RUN if is_run else folder
     if not (root / METADATA).is_file():
-        unfinished = (folder / "checkpoints").is_dir()
+        unfinished = (folder / CHECKPOINTS).is_dir()
         what = "a run that has not finished; resume it" if unfinished else "neither a run nor an exported bundle"
         raise ModelError(f"{folder} is {what}.")
     try:
         metadata = json.loads((root / METADATA).read_bytes())
         if METADATA_KEY not in metadata:
             raise ModelError(f"{folder} holds no trained model; name a run or an exported bundle with --model.")
-        if metadata[METADATA_KEY]["format_version"] > FORMAT_VERSION:
-            needed = metadata["required_packages_version"]["covid_bundle"]
-            raise ModelError(f"{folder} needs covid_bundle {needed} or later.")
-        return Model(root, ModelInfo.from_dict(metadata[METADATA_KEY]), folder if is_run else None)
+        needs = f"covid_bundle {metadata['required_packages_version']['covid_bundle']} or later"
+        info = ModelInfo.from_dict(formats.MODEL.upgrade(metadata[METADATA_KEY], folder, needs))
+        return Model(root, info, folder if is_run else None)
     except (ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{root / METADATA} is damaged: {first_line(error)}.") from error

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.classes import Classes
-from covid_bundle.errors import SettingError
 
 Probabilities = NDArray[np.float64]
 
@@ -18,10 +17,6 @@ class Pooling:
 
     classes: Classes
     top_fraction: float
-
-    def __post_init__(self) -> None:
-        if not 0 < self.top_fraction <= 1:
-            raise SettingError(f"top_fraction must be above 0 and at most 1, not {self.top_fraction}.")
 
     def informative(self, slices: Probabilities) -> NDArray[np.bool_]:
         """False for the slices that the network calls NiCT."""

@@ -1,16 +1,21 @@
-"""From a path to a result."""
+"""From a study to its result."""
 
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
-from covid_bundle.imaging import Scan, find_scan, find_scans
-from covid_bundle.imaging.preprocessing import Modality
+from covid_bundle.formats import ONNX
+from covid_bundle.imaging import Picture, Scan, Study, as_scan, find_scans
 from covid_bundle.imaging.threads import map_ahead
-from covid_bundle.inference.examination import Examination, PreparedStudy
-from covid_bundle.inference.model import ONNX, load_model
+from covid_bundle.inference.model import ModelLike, load_model
+from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.inference.result import Result
 from covid_bundle.inference.runtime import OnnxNetwork
+from covid_bundle.settings import Modality
+
+if TYPE_CHECKING:
+    from monai.data import MetaTensor
 
 
 class Predictor:
@@ -23,13 +28,20 @@ class Predictor:
     ``modality`` says what pictures show; without it they are not scored.
     """
 
-    def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, model: ModelLike = None) -> None:
         self.model = load_model(model)
         self.network = OnnxNetwork(self.model.file(ONNX))
 
-    def predict(self, path: str | os.PathLike[str], *, modality: Modality | None = None) -> Result:
-        """The result for the one study at ``path``. Raises StudyError only if there is none, or more than one."""
-        return self.score(self.prepare(find_scan(path), modality=modality)).result
+    def predict(
+        self, path: "str | os.PathLike[str] | Scan | Study | Picture | MetaTensor", *, modality: Modality | None = None
+    ) -> Result:
+        """The result for one study. Raises StudyError only if a path holds none, or more than one.
+
+        Args:
+            path: where the study is; or what ``load_study`` gave; or a MetaTensor of Hounsfield units with its affine,
+                of three axes in any order, with or without a channel before them.
+        """
+        return self._score(PreparedStudy.of(as_scan(path), self.model, modality))
 
     def predict_all(
         self, path: str | os.PathLike[str], *, modality: Modality | None = None, progress: bool = False
@@ -39,11 +51,7 @@ class Predictor:
 
     def predict_scans(self, scans: Iterable[Scan], *, modality: Modality | None = None) -> Iterator[Result]:
         """The next study is read while this one is scored."""
-        return (self.score(each).result for each in map_ahead(partial(self.prepare, modality=modality), scans))
+        return map(self._score, map_ahead(partial(PreparedStudy.of, model=self.model, modality=modality), scans))
 
-    def prepare(self, scan: Scan, *, modality: Modality | None = None) -> PreparedStudy:
-        return PreparedStudy.of(scan, self.model.info, modality)
-
-    def score(self, prepared: PreparedStudy) -> Examination:
-        scores = self.network(prepared.images)
-        return prepared.conclude(self.model.info, scores, self.model.info.pooling(scores))
+    def _score(self, prepared: PreparedStudy) -> Result:
+        return prepared.conclude(self.network(prepared.images))

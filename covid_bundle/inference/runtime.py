@@ -22,7 +22,7 @@ CPU, GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxNetwork:
-    """Maps (slices, size, size) grey images to (slices, classes) probabilities.
+    """Maps (images, size, size) or (images, depth, size, size), grey, to (images, classes) probabilities.
 
     Starting a GPU takes longer than a CPU needs for a study. So it moves to one, if ONNX Runtime offers any, once the
     CPU has spent that long.

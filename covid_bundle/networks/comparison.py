@@ -1,4 +1,6 @@
-"""The networks that the papers compare with, as timm and torchvision build them."""
+"""The networks to compare with, as timm, torchvision and MONAI build them."""
+
+from typing import Any
 
 import timm
 import torchvision
@@ -22,14 +24,29 @@ TIMM_NAMES = {
 }
 
 
-def timm_network(timm_name: str, in_channels: int, num_classes: int, *, pretrained: bool = False) -> nn.Module:
-    return timm.create_model(
-        timm_name,
-        in_chans=in_channels,
-        num_classes=num_classes,
-        pretrained=pretrained,
-        pretrained_cfg_overlay={"file": str(imagenet_weights(timm_name))} if pretrained else None,
-    )
+def timm_network(
+    timm_name: str,
+    in_channels: int,
+    num_classes: int,
+    *,
+    pretrained: bool = False,
+    image_size: int | None = None,
+    **arguments: Any,
+) -> nn.Module:
+    """``image_size`` matters only to those that are built for one size, as transformers are."""
+    known = timm.get_pretrained_cfg(timm_name)
+    if image_size and known and known.fixed_input_size:
+        arguments.setdefault("img_size", image_size)
+    if pretrained:
+        arguments["pretrained_cfg_overlay"] = {"file": str(imagenet_weights(timm_name)), "custom_load": False}
+    return timm.create_model(timm_name, pretrained, in_chans=in_channels, num_classes=num_classes, **arguments)
+
+
+def densenet121_3d(in_channels: int, num_classes: int, **arguments: Any) -> nn.Module:
+    """MONAI's, for the lungs as one volume."""
+    from monai.networks.nets import DenseNet121  # here, since MONAI is slow to load
+
+    return DenseNet121(spatial_dims=3, in_channels=in_channels, out_channels=num_classes, **arguments)
 
 
 def googlenet(in_channels: int, num_classes: int) -> nn.Module:

@@ -12,7 +12,10 @@ WEIGHTS_FILE = "model.safetensors"
 
 def imagenet_weights(timm_name: str) -> Path:
     """The file with a timm model's weights. Once it is here, nothing is asked of the network."""
-    repository = str(timm.get_pretrained_cfg(timm_name).hf_hub_id or "timm/").rstrip("/")  # type: ignore[union-attr]
+    known = timm.get_pretrained_cfg(timm_name)
+    if not (known and known.hf_hub_id):
+        raise SettingError(f"timm has no weights for {timm_name}; set pretrained to false.")
+    repository = known.hf_hub_id
     cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
     if isinstance(cached, str):
         return Path(cached)

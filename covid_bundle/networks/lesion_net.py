@@ -36,6 +36,7 @@ class LesionNet(nn.Module):
             raise SettingError(f"lesion_net has no trunk {trunk!r}; choose from {', '.join(TRUNKS)}.")
         mobilenet: Any = timm_network(TRUNKS[trunk], in_channels, 0, pretrained=pretrained)
         fine, coarse = (mobilenet.feature_info[level]["num_chs"] for level in LEVELS)
+        self.fine_stage = mobilenet.stage_ends[LEVELS[0]] - 1
         mobilenet.prune_intermediate_layers(list(LEVELS), prune_head=True)
         self.trunk = mobilenet
         self.from_fine = nn.Conv2d(fine, WIDTH, 1, bias=False)
@@ -53,6 +54,11 @@ class LesionNet(nn.Module):
         return self.mix
 
     def forward(self, x: Tensor) -> Tensor:
-        fine, coarse = self.trunk.forward_intermediates(x, list(LEVELS), stop_early=True, intermediates_only=True)
+        # Stage by stage, since TorchScript cannot compile timm's forward_intermediates.
+        fine = coarse = self.trunk.bn1(self.trunk.conv_stem(x))
+        for index, stage in enumerate(self.trunk.blocks):
+            coarse = stage(coarse)
+            if index == self.fine_stage:
+                fine = coarse
         context = functional.interpolate(self.from_coarse(coarse), fine.shape[2:], mode="bilinear")
         return self.classifier(self.mix(self.from_fine(fine) + context)).logsumexp((2, 3))

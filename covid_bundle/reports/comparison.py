@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from covid_bundle.evaluation import plots
+from covid_bundle.formats import COMPARISON_JSON, COMPARISON_PAGE, COMPARISON_TABLE
 from covid_bundle.output import write_csv, write_json
 from covid_bundle.reports.pages import plot_uri, write_page
 from covid_bundle.reports.wording import METRIC_NAMES
@@ -17,12 +18,12 @@ FACTS = ("name", "network", "image_size", "epochs", "parameters", "parameter_cha
 def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
     """Returns the page."""
     models = comparison["models"]
-    write_json(folder / "comparison.json", comparison)
+    write_json(folder / COMPARISON_JSON, comparison)
     rows = [_row(model) for model in models]
-    write_csv(folder / "comparison.csv", list(rows[0]), rows)
+    write_csv(folder / COMPARISON_TABLE, list(rows[0]), rows)
     spokes = {row["name"]: [math.nan if row[name] is None else row[name] for name in RADAR_METRICS] for row in rows}
     write_page(
-        folder / "comparison.html",
+        folder / COMPARISON_PAGE,
         "comparison.html",
         comparison=comparison,
         rows=[(model["name"], model) for model in models],
@@ -33,7 +34,7 @@ def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
             for model in models
         ],
     )
-    return folder / "comparison.html"
+    return folder / COMPARISON_PAGE
 
 
 def caveats(models: list[dict[str, Any]]) -> list[str]:

@@ -14,7 +14,9 @@ from pydicom.errors import InvalidDicomError
 from pydicom.sr.codedict import codes
 
 from covid_bundle import __version__
+from covid_bundle.caveats import sentences
 from covid_bundle.errors import StudyError, first_line
+from covid_bundle.imaging import CtSlices
 from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame, is_valid_uid
 from covid_bundle.imaging.scan import DicomScan
 from covid_bundle.output import atomic
@@ -48,7 +50,7 @@ def write_dicom(folder: Path, explanation: Explanation) -> None:
                 datasets[f"key_slice_{number}"] = _capture(explanation, key, source, series, number)
         except (*PARSE_ERRORS, InvalidDicomError) as error:
             cause = type(error).__name__ if isinstance(error, ValueError) else first_line(error)  # it may quote a name
-            raise StudyError(f"The header of {frames[0].file} cannot be copied: {cause}.") from error
+            raise StudyError(frames[0].file, f"has a header that cannot be copied: {cause}") from error
         with atomic(folder) as draft:
             draft.mkdir()
             for name, dataset in datasets.items():
@@ -58,10 +60,10 @@ def write_dicom(folder: Path, explanation: Explanation) -> None:
 
 def _source_frames(explanation: Explanation) -> list[Frame]:
     """Those of the key slices; without any, one that names the study."""
-    scan, slices = explanation.examination.scan, explanation.examination.slices
+    scan, slices = explanation.scan, explanation.slices
     if not isinstance(scan, DicomScan):
-        raise StudyError(f"{scan.source} is no DICOM study to file a report under.")
-    if slices and slices.study.grid:
+        raise StudyError(scan.source, "is no DICOM study to file a report under")
+    if isinstance(slices, CtSlices):
         return [slices.study.grid.frames[key.index] for key in explanation.key_slices]
     return [scan.frontal_radiograph or scan.verdicts[0].series.frames[0]]
 
@@ -70,7 +72,7 @@ def _source(frame: Frame) -> Dataset:
     source = read_dataset(frame)
     for keyword in REFERRED_TO:
         if not is_valid_uid(str(source.get(keyword) or "")):
-            raise StudyError(f"{frame.file} has no valid {keyword}, so a report cannot refer to it.")
+            raise StudyError(frame.file, f"has no valid {keyword}, so a report cannot refer to it")
     source.decode()
     # What is copied from it must be valid, even where an anonymizer has not left it so.
     for element in [element for element in source if element.is_empty]:
@@ -103,14 +105,14 @@ def _equipment(explanation: Explanation) -> dict[str, Any]:
     return {
         "sop_instance_uid": uid.generate_uid(None),
         "manufacturer": PRODUCT,
-        "manufacturer_model_name": explanation.examination.info.network,
-        "software_versions": [__version__, explanation.examination.info.id],
+        "manufacturer_model_name": explanation.info.network,
+        "software_versions": [__version__, explanation.info.id],
         "specific_character_set": UTF_8,
     }
 
 
 def _report(explanation: Explanation, frames: Sequence[Frame], sources: Sequence[Dataset]) -> Dataset:
-    info, result = explanation.examination.info, explanation.examination.result
+    info, result = explanation.info, explanation.result
     algorithm = sr.AlgorithmIdentification(f"{PRODUCT} {info.network}", f"{__version__} {info.id}")
     figures = {
         _concept(f"P{info.classes.index(name)}", f"Probability of {name}"): value
@@ -135,7 +137,7 @@ def _report(explanation: Explanation, frames: Sequence[Frame], sources: Sequence
         ],
     )
     calibration = None if result.calibrated or not result.label else "The probabilities are not calibrated."
-    for comment in filter(None, (RESEARCH_ONLY, explanation.reason, calibration, *info.caveats)):
+    for comment in filter(None, (RESEARCH_ONLY, explanation.reason, calibration, *sentences(info.caveats))):
         group[0].ContentSequence.append(_text(codes.DCM.Comment, comment))
     device = sr.DeviceObserverIdentifyingAttributes(uid.generate_uid(entropy_srcs=[PRODUCT, info.id]), PRODUCT)
     content = sr.MeasurementReport(
@@ -159,9 +161,10 @@ def _report(explanation: Explanation, frames: Sequence[Frame], sources: Sequence
 
 
 def _capture(explanation: Explanation, key: KeySlice, source: Dataset, series: str, number: int) -> Dataset:
-    info, picture = explanation.examination.info, key.overlaid
-    score = key.probabilities[info.classes.index(info.classes.positive)]
-    caption = f"Grad-CAM. Slice score for {info.classes.positive}: {score:.2f}\n{RESEARCH_ONLY}"
+    info, picture = explanation.info, key.overlaid
+    caption = RESEARCH_ONLY
+    if scores := explanation.result.slices[key.index].probabilities:
+        caption = f"Slice score for {info.classes.positive}: {scores[info.classes.positive]:.2f}\n{caption}"
     font = ImageFont.load_default(14)
     ImageDraw.Draw(picture).text((8, 6), caption, "white", font, stroke_width=2, stroke_fill="black")
     capture = sc.SCImage(

@@ -14,6 +14,7 @@ from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.scoring import by_case
 from covid_bundle.evaluation.summary import Summary
+from covid_bundle.formats import EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE
 from covid_bundle.output import write_csv, write_json
 from covid_bundle.reports.pages import image_uri, plot_uri, write_page
 
@@ -23,31 +24,31 @@ MISTAKES_SHOWN = 12
 def write_evaluation(assessment: Assessment, folder: Path) -> Path:
     """Returns the page."""
     report = assessment.report
-    write_json(folder / "evaluation.json", report)
+    write_json(folder / EVALUATION_JSON, report)
     rows = list(_prediction_rows(assessment, folder))
-    write_csv(folder / "predictions.csv", list(dict.fromkeys(column for row in rows for column in row)), rows)
+    write_csv(folder / PREDICTIONS_TABLE, list(dict.fromkeys(column for row in rows for column in row)), rows)
     levels = {"by_image": assessment.by_image, "by_patient": assessment.by_patient}
     write_page(
-        folder / "evaluation.html",
+        folder / EVALUATION_PAGE,
         "evaluation.html",
         report=report,
         info=assessment.info,
         plots={level: _plots(assessment, own, report[level]) for level, own in levels.items() if own},
         folds=len(assessment.folds),
-        course=[
-            plot_uri(plots.by_epoch, training["epochs"], metric, training["best"]["epoch"], inches=(4.6, 2.8))
+        history=[
+            plot_uri(plots.by_epoch, training.epochs, metric, training.best["epoch"], inches=(4.6, 2.8))
             for training in (model.training for model in assessment.folds.values() or [assessment.info])
             for metric in ("accuracy", "loss")
         ],
         mistakes=list(_worst_mistakes(assessment)),
     )
-    return folder / "evaluation.html"
+    return folder / EVALUATION_PAGE
 
 
 def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:
     names, predictions, subset = assessment.classes.names, assessment.by_image, assessment.subset
     for index, row in enumerate(assessment.rows):
-        labels = {"label": names[predictions.truth[index]], "predicted": names[predictions.given[index]]}
+        labels = {"label": names[predictions.truth[index]], "predicted": names[predictions.predicted[index]]}
         scores = {
             f"p_{name}": value for name, value in zip(names, predictions.probabilities[index].tolist(), strict=True)
         }
@@ -73,14 +74,15 @@ def _worst_mistakes(assessment: Assessment) -> Iterator[dict[str, Any]]:
     """Each is named by its line of predictions.csv, since a path may hold a patient's name."""
     predictions, info, cases = assessment.by_image, assessment.info, assessment.subset.cases
     slice_scores = dict(zip((each.file for each in cases), by_case(cases, assessment.slice_scores), strict=True))
-    wrong = np.flatnonzero(predictions.given != predictions.truth)
+    wrong = np.flatnonzero(predictions.predicted != predictions.truth)
     for index in wrong[np.argsort(predictions.probabilities[wrong, predictions.truth[wrong]])][:MISTAKES_SHOWN]:
         case = assessment.rows[index].first
         key_slice = info.pooling.key_slices(slice_scores[case.file])[0] if case.kind == "ct" else 0
+        image = np.array(case.images()[key_slice])
         yield {
-            "picture": image_uri(Image.fromarray(np.array(case.images()[key_slice]))),
+            "picture": image_uri(Image.fromarray(image if image.ndim == 2 else image[len(image) // 2])),
             "line": index + 2,
             "truth": assessment.classes.names[predictions.truth[index]],
-            "given": assessment.classes.names[predictions.given[index]],
-            "probability": predictions.probabilities[index, predictions.given[index]],
+            "predicted": assessment.classes.names[predictions.predicted[index]],
+            "probability": predictions.probabilities[index, predictions.predicted[index]],
         }

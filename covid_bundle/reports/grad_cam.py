@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from covid_bundle.inference.model import WEIGHTS, Model
-from covid_bundle.weights import build_network, load_weights, place_network
+from covid_bundle.inference.model import Model
+from covid_bundle.weights import load_network, place_network
 
 BATCH_SIZE = 8
 FEWEST_CELLS = 1 / 12  # for each pixel of the image's side; a network's last maps are too coarse to place a lesion
@@ -28,7 +28,7 @@ class GradCam:
         abnormal = findings if classes.normal else [classes.positive]
         self._abnormal = [classes.index(name) for name in abnormal]
         self._others = [classes.index(name) for name in set(classes.names) - {*abnormal, classes.uninformative}]
-        network = load_weights(build_network(model.info), model.file(WEIGHTS))
+        network = load_network(model)
         self._network = place_network(network, "cpu").eval().requires_grad_(False)
         self._strided = any(isinstance(each, nn.Conv2d) and each.stride[0] > 1 for each in network.modules())
         self._mirrored = model.info.preprocessing.modality == "ct"

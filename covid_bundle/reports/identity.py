@@ -8,6 +8,7 @@ from contextlib import suppress
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 
+from covid_bundle.errors import StudyError
 from covid_bundle.imaging import Scan
 from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame
 from covid_bundle.imaging.scan import DicomScan, FileScan
@@ -32,19 +33,14 @@ def study_title(scan: Scan) -> str:
     return scan.tags.accession or scan.key
 
 
-def without_paths(reason: str, scan: Scan, title: str) -> str:
-    """A result's reason, in which the study goes by its title, and its files by none."""
-    names = sorted({str(file) for file in scan.files} | _damaged_files(reason, scan), key=len, reverse=True)
-    for name in (name for name in names if name != scan.source):
-        reason = reason.replace(name, "one of its files")
-    return re.sub(rf"(?<!\S){re.escape(scan.source)}(/\S*)?(?=[\s.,:]|$)", lambda _: title, reason)
-
-
-def _damaged_files(reason: str, scan: Scan) -> set[str]:
-    """They are no part of the study, but its reason may name one."""
-    folders = {folder for folder, _ in scan.damaged} if isinstance(scan, DicomScan) else set()
-    pattern = "|".join(rf"{re.escape(folder)}/.+?(?= (?:ends|has|cannot|is) )" for folder in folders)
-    return set(re.findall(pattern, reason)) if folders else set()
+def without_paths(error: StudyError, scan: Scan, title: str) -> str:
+    """The error's message, in which the study goes by its title, and its files by none."""
+    if len(error.files) > 1:
+        return error.about("Two of its files")
+    (file,) = error.files
+    if file == scan.source:
+        return error.about(title)
+    return error.about("Its series" if file in {own.folder for own in scan.files} else "One of its files")
 
 
 def _gives_away(text: str, header: Dataset) -> bool:

@@ -1,17 +1,18 @@
 """The model card that goes into every bundle."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from covid_bundle.caveats import sentences
 from covid_bundle.inference.model import ModelInfo
+from covid_bundle.inference.record import SplitResults
 from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
 
 SHOWN = ("auc", "sensitivity", "specificity")
-SPLIT_NOTES = {
-    "val": "Validation data chose the epoch, the calibration and the threshold, so these figures flatter the model.",
-}
+USUAL_TERMS = "The terms of the training data apply to the weights."
 
 
 def with_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
@@ -24,8 +25,8 @@ def with_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
         for name, own in summaries.items()
         if own
     }
-    results = info.training.get("results", {}) | {report["split"]: rows}
-    return replace(info, training=info.training | {"results": results})
+    results = info.training.results | {report["split"]: SplitResults(rows, tuple(report["caveats"]))}
+    return replace(info, training=replace(info.training, results=results))
 
 
 def _groups(report: dict[str, Any], column: str) -> list[tuple[str, Any]]:
@@ -39,9 +40,9 @@ def model_card(info: ModelInfo) -> str:
     training, settings = info.training, info.preprocessing
     decision = info.study_decision or info.image_decision
     calibration = "calibrated on validation studies or patients" if decision.calibrated else "not calibrated"
-    splits = list(training["cases"])
+    splits = list(training.cases)
     counts = [
-        f"| {_text(name)} | {' | '.join(str(training['cases'][split].get(name, 0)) for split in splits)} |"
+        f"| {_text(name)} | {' | '.join(str(training.cases[split].get(name, 0)) for split in splits)} |"
         for name in info.classes.names
     ]
     lines = [
@@ -49,9 +50,10 @@ def model_card(info: ModelInfo) -> str:
         "",
         "**For research only. It is not a medical device, and must not be used for diagnosis.**",
         "",
-        f"A {info.network} of {training['parameters']:,} parameters for chest "
+        f"A {_text(info.network)} of {training.parameters:,} parameters for chest "
         f"{'CT' if settings.modality == 'ct' else 'radiographs'}, at {settings.image_size} px. "
-        f"It gives {_text(info.classes.positive)} from a probability of {decision.threshold:.3f}, {calibration}.",
+        f"A study is called {_text(info.classes.positive)} when its probability is at least {decision.threshold:.3f}. "
+        f"Probabilities are {calibration}.",
         "",
         "```",
         "covid-bundle predict STUDY --model THIS_FOLDER",
@@ -59,39 +61,48 @@ def model_card(info: ModelInfo) -> str:
         "",
         "## Data",
         "",
-        *([_text(info.card["data"]), ""] if info.card.get("data") else []),
+        *([_text(info.card.data), ""] if info.card.data else []),
         f"| Class | {' | '.join(splits)} |",
         "|---" * (len(splits) + 1) + "|",
         *counts,
         "",
         "## Terms of use",
         "",
-        "LICENSE covers the configs. "
-        + _text(info.card.get("terms") or "The terms of the training data apply to the weights."),
+        f"LICENSE covers the configs. {_text(info.card.terms or USUAL_TERMS)}",
         "",
         "## Results",
         "",
-        f"Epoch {training['best']['epoch']} of {len(training['epochs'])} was kept. Figures are for "
+        f"Epoch {training.best['epoch']} of {len(training.epochs)} was kept. Figures are for "
         f"{_text(info.classes.positive)} against the rest, with 95 % intervals from a bootstrap over patients. "
         "A row that is one picture is judged uncalibrated; a volume or a patient at the threshold above.",
         "",
-        *_result_tables(training.get("results", {})),
+        *_result_tables(training.results, sentences(info.caveats)),
         "## Known failures and limits",
         "",
         "- Other scanners, hospitals and populations than those above may give worse results.",
-        *(f"- {_text(limit)}" for limit in (*info.known_failures, *info.caveats)),
+        *(f"- {_text(limit)}" for limit in (*info.card.known_failures, *sentences(info.caveats))),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _result_tables(results: dict[str, dict[str, Any]]) -> Iterator[str]:
-    for split, rows in reversed(results.items()):
+def data_license(info: ModelInfo) -> str:
+    """What the MONAI model zoo keeps in docs/data_license.txt."""
+    data = info.card.data or "Whoever trained this model has not described its data."
+    paragraphs = (f"The data of model {info.id}", data, "Terms of use", info.card.terms or USUAL_TERMS)
+    return "\n\n".join(textwrap.fill(paragraph.strip(), 100) for paragraph in paragraphs) + "\n"
+
+
+def _result_tables(results: dict[str, SplitResults], said_below: list[str]) -> Iterator[str]:
+    for split, own in reversed(results.items()):
         yield f"| Split: {split} | n | Patients | {' | '.join(METRIC_NAMES[metric] for metric in SHOWN)} |"
         yield "|---" * (len(SHOWN) + 3) + "|"
-        for name, row in rows.items():
+        for name, row in own.rows.items():
             figures = " | ".join(format_estimate(row[metric]) for metric in SHOWN)
             yield f"| {_text(name)} | {row['n']} | {row['patients']} | {figures} |"
-        yield from ["", SPLIT_NOTES[split], ""] if split in SPLIT_NOTES else [""]
+        yield ""
+        if caveats := [caveat for caveat in own.caveats if caveat not in said_below]:
+            yield from (f"- {_text(caveat)}" for caveat in caveats)
+            yield ""
 
 
 def _text(text: str) -> str:

@@ -7,33 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from covid_bundle.imaging import Slices
-from covid_bundle.inference import ModelInfo
-from covid_bundle.inference.examination import Examination
+from covid_bundle.formats import RESULTS_INDEX
+from covid_bundle.imaging import CtSlices
+from covid_bundle.inference import ModelInfo, Result
 from covid_bundle.reports.explanation import Explanation
 from covid_bundle.reports.pages import image_uri, write_page
 from covid_bundle.reports.views import coronal_view
 
-INDEX = "index.html"
-
 
 def write_study_page(path: Path, explanation: Explanation) -> None:
-    examination = explanation.examination
-    slices = examination.slices
-    frames = slices.study.grid.frames if slices and slices.study.grid else ()
+    ct = explanation.slices if isinstance(explanation.slices, CtSlices) else None
+    frames = ct.study.grid.frames if ct else ()
     write_page(
         path,
         "study.html",
         title=explanation.title,
         reason=explanation.reason,
-        result=examination.result,
-        info=examination.info,
-        findings=_findings(examination.info),
+        result=explanation.result,
+        info=explanation.info,
+        findings=_findings(explanation.info),
         series=frames[0].series if frames else None,
-        body=_along_the_body(examination, slices) if slices and slices.study.grid else None,
+        body=_along_the_body(explanation.result, ct) if ct else None,
         key_slices=[
             {
-                "slice": examination.result.slices[key.index],
+                "slice": explanation.result.slices[key.index],
                 "instance": frames[key.index].instance_number if frames else None,
                 "grey": image_uri(key.grey, "jpeg"),
                 "heat": image_uri(key.heat),
@@ -47,8 +44,8 @@ def write_index(folder: Path, rows: Iterable[dict[str, Any]], info: ModelInfo) -
     """``rows`` are a ResultFolder's. The studies that this model finds likeliest positive come first."""
     own = [row for row in rows if row["model"] == info.id and "report" in row.get("files", ())]
     own.sort(key=lambda row: -row.get(f"p_{info.classes.positive}", -1))
-    write_page(folder / INDEX, "index.html", rows=own, info=info)
-    return folder / INDEX
+    write_page(folder / RESULTS_INDEX, "index.html", rows=own, info=info)
+    return folder / RESULTS_INDEX
 
 
 def _findings(info: ModelInfo) -> list[str]:
@@ -57,10 +54,9 @@ def _findings(info: ModelInfo) -> list[str]:
     return [name for name in reversed(classes.names) if name not in (classes.normal, classes.uninformative)]
 
 
-def _along_the_body(examination: Examination, slices: Slices) -> dict[str, Any]:
+def _along_the_body(result: Result, slices: CtSlices) -> dict[str, Any]:
     """The coronal view and the scores beside it, in mm from the top of the study."""
-    grid, listed = slices.study.grid, examination.result.slices
-    assert grid is not None
+    grid, listed = slices.study.grid, result.slices
     half = grid.slice_mm / 2
     bottom, top = grid.z_mm[0] - half, grid.z_mm[-1] + half
     runs = (list(run) for informative, run in groupby(listed, lambda each: each.informative) if not informative)

@@ -7,16 +7,31 @@ import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
-from covid_bundle.imaging import Slices, Study
+from covid_bundle.errors import StudyError
+from covid_bundle.imaging import CtSlices, Study
 from covid_bundle.imaging.orientation import RAS_TO_LPS
 from covid_bundle.output import atomic
+from covid_bundle.reports.explanation import Explanation
 from covid_bundle.reports.views import place_heat
 
 
-def heat_percent(slices: Slices, heat: NDArray[np.float32]) -> NDArray[np.uint8]:
+def write_heat_map(path: Path, explanation: Explanation) -> None:
+    write_volume(path, heat_percent(explanation), scored_ct(explanation).study)
+
+
+def scored_ct(explanation: Explanation) -> CtSlices:
+    if not isinstance(explanation.slices, CtSlices):
+        raise explanation.refusal or StudyError(explanation.scan.source, "is no CT volume")
+    return explanation.slices
+
+
+def heat_percent(explanation: Explanation) -> NDArray[np.uint8]:
     """The heat of each of the network's images, from 0 to 100, in a volume like the study's."""
+    slices = scored_ct(explanation)
+    if not explanation.has_heat:
+        raise StudyError(explanation.scan.source, "has no heat map, since the model's network gives none")
     volume = np.zeros(slices.study.hu.shape, np.uint8)
-    for index, own in zip(np.flatnonzero(slices.kept), heat, strict=True):
+    for index, own in zip(np.flatnonzero(slices.kept), explanation.heat(range(len(slices.images))), strict=True):
         if own.max() >= 0.005:
             volume[index] = np.rint(place_heat(own, slices) * 100)
     return volume
@@ -24,7 +39,6 @@ def heat_percent(slices: Slices, heat: NDArray[np.float32]) -> NDArray[np.uint8]
 
 def write_volume(path: Path, voxels: NDArray[Any], study: Study) -> None:
     """``voxels`` has the shape of the study's. A slice that was skipped takes the values of the one read for it."""
-    assert study.grid is not None
     stored, affine = study.grid.restore(voxels)
     image = nibabel.Nifti1Image(stored, RAS_TO_LPS @ affine)
     image.header.set_xyzt_units("mm")

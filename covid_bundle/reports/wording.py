@@ -1,6 +1,7 @@
 """How figures are named and written, on pages and on the terminal alike."""
 
 from covid_bundle.evaluation.intervals import Estimate
+from covid_bundle.inference import Result
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -25,3 +26,10 @@ def format_estimate(estimate: Estimate) -> str:
     if estimate["value"] is None:
         return format_figure(None)
     return f"{format_figure(estimate['value'])} ({format_figure(estimate['low'])} to {format_figure(estimate['high'])})"
+
+
+def result_line(result: Result) -> str:
+    """A study's result, for a log."""
+    if result.label and result.probabilities:
+        return f"{result.source}: {result.label} ({result.probabilities[result.label]:.3f})"
+    return f"{result.status}: {result.reason}"

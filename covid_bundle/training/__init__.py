@@ -1,10 +1,13 @@
-"""The parts that the configs put together: data, optimizers, the inferer, and handlers for MONAI's Ignite engines."""
+"""The parts that the configs put together: data, optimizers, and handlers for MONAI's Ignite engines.
 
+Stored bundles' configs name them from here, ``StudyInferer`` and the functions on weights included.
+"""
+
+from covid_bundle.inferer import StudyInferer
 from covid_bundle.training.augmentation import Augmentation
 from covid_bundle.training.checkpoints import Checkpoints
 from covid_bundle.training.data import SliceDataset, ordered_loader, prepare_batch, training_loader
 from covid_bundle.training.history import History
-from covid_bundle.training.inferer import StudyInferer
 from covid_bundle.training.optimizers import create_optimizer
 from covid_bundle.training.precision import TrainingInferer
 from covid_bundle.training.run import RunFolder

@@ -10,16 +10,15 @@ import torch
 from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
 
-from covid_bundle import processes
+from covid_bundle import formats, processes
 from covid_bundle.errors import SettingError
 from covid_bundle.output import atomic
 from covid_bundle.training.history import History
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.schedules import Schedule
-from covid_bundle.weights import read_checkpoint, unwrapped
+from covid_bundle.weights import load_state, read_checkpoint, unwrapped
 
 logger = logging.getLogger(__name__)
-FORMAT_VERSION = 1
 
 
 class Checkpoints:
@@ -44,12 +43,14 @@ class Checkpoints:
     def restore(self, trainer: SupervisedTrainer) -> bool:
         """Take up the last checkpoint, if there is one. Returns whether any epoch is left to train."""
         if self.run.last_checkpoint.exists():
-            saved = read_checkpoint(self.run.last_checkpoint)
+            saved = formats.CHECKPOINT.upgrade(read_checkpoint(self.run.last_checkpoint), self.run.last_checkpoint)
             if saved["epoch"] > trainer.state.max_epochs:
                 raise SettingError(
                     f"{self.run.path} has already trained for {saved['epoch']} epochs; ask for no fewer."
                 )
-            for name, part in self._parts(trainer).items():
+            parts = self._parts(trainer)
+            load_state(parts.pop("network"), saved["network"], self.run.last_checkpoint)
+            for name, part in parts.items():
                 part.load_state_dict(saved[name])
             trainer.state.epoch = saved["epoch"]
             trainer.state.iteration = saved["epoch"] * trainer.state.epoch_length
@@ -70,7 +71,7 @@ class Checkpoints:
             # The best first: if the process dies between the two, the epoch is repeated, and comes out the same.
             if best is None or best["epoch"] == epoch:
                 _write(self.run.best_checkpoint, states["network"])
-            _write(self.run.last_checkpoint, {"format_version": FORMAT_VERSION, "epoch": epoch, **states})
+            _write(self.run.last_checkpoint, formats.CHECKPOINT.stamp({"epoch": epoch, **states}))
         if self._stalled(epoch):
             logger.info("Stopping early: no better validation result in %s epochs.", self.patience)
             trainer.terminate()

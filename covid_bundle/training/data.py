@@ -34,7 +34,7 @@ class SliceDataset(Dataset[dict[str, Any]]):
         return {"image": torch.from_numpy(np.array(image))[None], "label": self.labels[case]}
 
 
-class HeldSlices(Dataset[Batch]):
+class SlicesOnDevice(Dataset[Batch]):
     """A SliceDataset in a device's memory, from which a whole batch is taken in one step."""
 
     def __init__(self, dataset: SliceDataset, device: torch.device) -> None:
@@ -85,12 +85,14 @@ def _loader(
         size = len(dataset) * dataset[0]["image"].numel()
         hold = on_gpu and size < DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]
     if hold:
-        return DataLoader(HeldSlices(dataset, device), batch_sampler=batches, collate_fn=dict)
+        return DataLoader(SlicesOnDevice(dataset, device), batch_sampler=batches, collate_fn=dict)
     return DataLoader(dataset, batch_sampler=batches, num_workers=workers, pin_memory=on_gpu)
 
 
 def to_unit_range(images: Tensor, device: torch.device | None, non_blocking: bool = False) -> Tensor:
-    return images.to(device, non_blocking=non_blocking) / 255
+    """Grey levels travel as bytes, and become numbers from 0 to 1 on the device. Numbers stay as they are."""
+    images = images.to(device, non_blocking=non_blocking)
+    return images if images.is_floating_point() else images / 255
 
 
 def prepare_batch(

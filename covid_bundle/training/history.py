@@ -1,4 +1,4 @@
-"""The course of a run: shown as it goes, and kept in metrics.json and for TensorBoard."""
+"""The history of a run: shown as it goes, and kept in metrics.json and for TensorBoard."""
 
 import logging
 import time
@@ -9,6 +9,7 @@ from ignite.handlers import ProgressBar
 from torch.utils.tensorboard import SummaryWriter
 
 from covid_bundle import processes
+from covid_bundle.inference.record import Epoch
 from covid_bundle.output import write_json
 from covid_bundle.training.run import RunFolder
 from covid_bundle.training.validation import Validation
@@ -23,10 +24,10 @@ class History:
     def __init__(self, run: RunFolder, validation: Validation) -> None:
         self.run = run
         self.validation = validation
-        self.epochs: list[dict[str, float]] = []
+        self.epochs: list[Epoch] = []
 
     @property
-    def best(self) -> dict[str, float] | None:
+    def best(self) -> Epoch | None:
         validated = (epoch for epoch in self.epochs if "val_auc" in epoch)
         return max(validated, key=lambda epoch: (round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]), default=None)
 

@@ -1,11 +1,11 @@
 """The papers' optimizers, each with or without gradient centralization."""
 
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import nn, optim
 
-OptimizerName = Literal["sgd", "adam", "adamw", "nadam", "radam"]
+from covid_bundle.settings import OptimizerName, Settings
 
 
 def create_optimizer(
@@ -13,10 +13,10 @@ def create_optimizer(
     network: nn.Module,
     optimizer_name: OptimizerName,
     learning_rate: float,
-    weight_decay: float = 0,
-    momentum: float = 0.9,
-    epsilon: float = 1e-8,
-    gradient_centralization: bool = False,
+    weight_decay: float = Settings.weight_decay,
+    momentum: float = Settings.momentum,
+    epsilon: float = Settings.epsilon,
+    gradient_centralization: bool = Settings.gradient_centralization,
 ) -> optim.Optimizer:
     """For the Adam family, ``momentum`` is the first beta."""
     shared: dict[str, Any] = {"params": network.parameters(), "lr": learning_rate, "weight_decay": weight_decay}

@@ -22,7 +22,9 @@ class TrainingInferer(Inferer):
             torch.backends.cudnn.benchmark = True  # every batch has the same shape
 
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
-        with torch.autocast(self.device_type, torch.bfloat16, enabled=self.mixed_precision):
+        # On a CPU, a 3D convolution's bfloat16 gradient can be NaN where the map is thinner than the kernel.
+        is_safe = self.device_type != "cpu" or inputs.ndim < 5
+        with torch.autocast(self.device_type, torch.bfloat16, enabled=self.mixed_precision and is_safe):
             return self._forward(network, inputs).float()
 
 

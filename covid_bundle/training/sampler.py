@@ -14,9 +14,10 @@ from torch.utils.data import Sampler
 
 from covid_bundle import processes
 from covid_bundle.inference.pooling import Pooling
+from covid_bundle.inferer import StudyInferer
+from covid_bundle.settings import Settings
 from covid_bundle.training.data import SliceDataset, to_unit_range
 from covid_bundle.training.first_guess import unusualness
-from covid_bundle.training.inferer import StudyInferer
 from covid_bundle.weights import unwrapped
 
 WARM_UP = 0.35  # of the epochs, while the network cannot yet tell which slices matter
@@ -39,9 +40,9 @@ class EpochSampler(Sampler[int]):
         *,
         dataset: SliceDataset,
         pooling: Pooling,
-        seed: int = 0,
-        weighted: bool = False,
-        slices_per_study: int = 16,
+        seed: int = Settings.seed,
+        weighted: bool = Settings.weighted_sampling,
+        slices_per_study: int = Settings.slices_per_study,
     ) -> None:
         self.dataset = dataset
         self.pooling = pooling
@@ -110,8 +111,7 @@ class EpochSampler(Sampler[int]):
         with eval_mode(network):
             for case in processes.own_share(self._volumes):
                 images = torch.from_numpy(np.array(self.dataset.data[case].images()))[:, None]
-                scores = inferer(to_unit_range(images, trainer.state.device), network)
-                picked[case] = self.pooling.key_slices(scores.slices)
+                picked[case] = inferer.key_slices(to_unit_range(images, trainer.state.device), network)
         return dict(sorted(item for theirs in processes.gather(picked) for item in theirs.items()))
 
     def _is_normal(self, case: int) -> bool:

@@ -1,15 +1,14 @@
 """Learning-rate schedules."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 from ignite.engine import Engine, Events
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from covid_bundle.settings import ScheduleName
 from covid_bundle.training.validation import Validation
-
-ScheduleName = Literal["one_cycle", "step", "plateau", "constant"]
 
 WARM_UP = 0.15  # of a one-cycle run
 STEP_EPOCHS, STEP_FACTOR = 10, 0.9  # COVID-ResNet's

@@ -11,7 +11,7 @@ from covid_bundle import processes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.metrics import Predictions, measure
-from covid_bundle.evaluation.scoring import Scored, score_rows
+from covid_bundle.evaluation.scoring import CaseScore, score_rows
 from covid_bundle.inference.decision import SMALLEST_PROBABILITY, softmax
 from covid_bundle.inference.pooling import Pooling, Probabilities
 
@@ -58,7 +58,7 @@ class Validation(SliceScores):
         super().attach(evaluator)
         evaluator.add_event_handler(Events.EPOCH_COMPLETED, self._measure)
 
-    def rows(self) -> list[Scored]:
+    def rows(self) -> list[CaseScore]:
         scores = self.probabilities()
         if not np.isfinite(scores).all():
             raise SettingError("Training diverged: the network's outputs are not numbers. Lower learning_rate.")

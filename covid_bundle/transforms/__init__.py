@@ -10,6 +10,7 @@ from covid_bundle.transforms.drop_slices import DropNonInformativeSlices, DropNo
 from covid_bundle.transforms.extract_slices import ExtractSlices, ExtractSlicesd
 from covid_bundle.transforms.find_lungs import FindLungs, FindLungsd
 from covid_bundle.transforms.load_study import LoadStudy, LoadStudyd
+from covid_bundle.transforms.model import ModelInput, ModelInputd, ModelResultd
 from covid_bundle.transforms.window_ct import WindowCT, WindowCTd
 
 __all__ = [
@@ -23,6 +24,9 @@ __all__ = [
     "FindLungsd",
     "LoadStudy",
     "LoadStudyd",
+    "ModelInput",
+    "ModelInputd",
+    "ModelResultd",
     "WindowCT",
     "WindowCTd",
 ]

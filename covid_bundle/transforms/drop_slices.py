@@ -14,6 +14,8 @@ class DropNonInformativeSlices(Transform):
     """Drop the axial slices above and below the lungs. The result is (1, slices, rows, columns), as a Study lies.
 
     Without a ``lungs`` mask, the image must be in Hounsfield units. Raises NoLungError if no slice would be left.
+
+    >>> chest = DropNonInformativeSlices()(LoadStudy()("export/study17"))
     """
 
     def __call__(self, image: NdarrayOrTensor, lungs: NdarrayOrTensor | None = None) -> MetaTensor:
@@ -23,7 +25,12 @@ class DropNonInformativeSlices(Transform):
 
 
 class DropNonInformativeSlicesd(CutByLungs):
-    """The dictionary form of :class:`DropNonInformativeSlices`."""
+    """The dictionary form of :class:`DropNonInformativeSlices`.
+
+    Args:
+        keys: what to cut: images or masks on one grid.
+        lungs_key: the lung mask, which is cut too. Without one, the lungs are found in the first key.
+    """
 
     def __init__(self, keys: KeysCollection, lungs_key: str = LUNGS_KEY, allow_missing_keys: bool = False) -> None:
         super().__init__(keys, DropNonInformativeSlices(), lungs_key, allow_missing_keys)

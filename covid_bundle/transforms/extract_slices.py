@@ -11,9 +11,15 @@ from covid_bundle.transforms.volume import Volume
 
 
 class ExtractSlices(Transform):
-    """The upright axial slices as (slices, 1, rows, columns), from feet to head; with ``size``, stretched to squares.
+    """The upright axial slices as (slices, 1, rows, columns), from feet to head.
 
     ``meta["slice_index"]`` and ``meta["z_mm"]`` give each one's place in the source.
+
+    >>> ExtractSlices(64)(LoadStudy()("export/study17")).shape[1:]
+    torch.Size([1, 64, 64])
+
+    Args:
+        size: stretch each slice to a square of so many pixels; None leaves it as it is.
     """
 
     def __init__(self, size: int | None = None) -> None:

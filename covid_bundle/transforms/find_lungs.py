@@ -17,18 +17,28 @@ LUNGS_KEY = "lungs"
 
 
 class FindLungs(Transform):
-    """A mask of the lungs, on the grid of a CT in Hounsfield units that lies any way round."""
+    """A mask of the lungs, on the grid of a CT in Hounsfield units that lies any way round.
+
+    >>> image = LoadStudy()("export/study17")
+    >>> FindLungs()(image).shape == image.shape
+    True
+    """
 
     def __call__(self, image: NdarrayOrTensor) -> MetaTensor:
         volume = Volume.of(image)
         if volume.voxels.min() > DARKEST_HU:
             raise SettingError("Finding the lungs needs Hounsfield units; put FindLungs before WindowCT.")
-        mask = volume.turn.undo(find_lungs(volume.voxels, volume.spacing).mask())
+        mask = volume.reorientation.undo(find_lungs(volume.voxels, volume.spacing).mask())
         return MetaTensor(mask[None].astype(np.uint8), meta=dict(volume.original.meta), device=volume.original.device)
 
 
 class FindLungsd(MapTransform):
-    """The dictionary form of :class:`FindLungs`. It adds the first key's mask as ``lungs_key``."""
+    """The dictionary form of :class:`FindLungs`.
+
+    Args:
+        keys: the first of them is the CT, (1, x, y, z) in any order of axes.
+        lungs_key: where to add its mask, of uint8.
+    """
 
     def __init__(self, keys: KeysCollection, lungs_key: str = LUNGS_KEY, allow_missing_keys: bool = False) -> None:
         super().__init__(keys, allow_missing_keys)

@@ -12,8 +12,13 @@ from covid_bundle.transforms.dictionary import EachKey
 class WindowCT(Transform):
     """Map a window of Hounsfield units to [0, 1], for an array or tensor of any shape.
 
-    ``preset`` is ``lung`` (level -600, width 1500), ``mediastinum``, ``soft_tissue`` or ``bone``; ``level`` and
-    ``width`` replace its values.
+    >>> WindowCT("soft_tissue")(torch.tensor([-160, 40, 240]))
+    tensor([0.0000, 0.5000, 1.0000])
+
+    Args:
+        preset: ``lung`` (level -600, width 1500), ``mediastinum``, ``soft_tissue`` or ``bone``.
+        level: the window's middle in HU, in place of the preset's.
+        width: its width in HU, in place of the preset's.
     """
 
     def __init__(self, preset: str = "lung", *, level: float | None = None, width: float | None = None) -> None:

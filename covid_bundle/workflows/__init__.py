@@ -1,22 +1,24 @@
 """What the configs call: each workflow's steps, in Python, where they are typed and tested."""
 
 from covid_bundle.processes import join as join_processes
-from covid_bundle.workflows.context import bundle_root, default_device, report_errors_in_one_line
 from covid_bundle.workflows.evaluation import evaluate
 from covid_bundle.workflows.fine_tuning import initial_classes
-from covid_bundle.workflows.inference import (
+from covid_bundle.workflows.format_1 import (
     ConcludeStudyd,
     PrepareStudyd,
-    ReadAhead,
     ResultWriter,
-    find_studies,
+    check_settings,
     without_finished,
 )
-from covid_bundle.workflows.settings import check_settings
+from covid_bundle.workflows.inference import Delivery, ReadAhead, find_studies, unfinished
+from covid_bundle.workflows.overlays import refuse_unknown_ids
+from covid_bundle.workflows.process import default_device, report_errors_in_one_line
+from covid_bundle.workflows.running import bundle_root, running_config
 from covid_bundle.workflows.training import train
 
 __all__ = [
     "ConcludeStudyd",
+    "Delivery",
     "PrepareStudyd",
     "ReadAhead",
     "ResultWriter",
@@ -27,7 +29,10 @@ __all__ = [
     "find_studies",
     "initial_classes",
     "join_processes",
+    "refuse_unknown_ids",
     "report_errors_in_one_line",
+    "running_config",
     "train",
+    "unfinished",
     "without_finished",
 ]

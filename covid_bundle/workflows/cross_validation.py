@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covid_bundle import processes
+from covid_bundle.caveats import distinct
 from covid_bundle.cohort.cache import Exclusion, prepare_cases
 from covid_bundle.cohort.cohort import report_exclusions
 from covid_bundle.cohort.folds import make_folds
@@ -16,6 +17,7 @@ from covid_bundle.evaluation.assessment import Assessment, score_slices
 from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.inference import Predictor
 from covid_bundle.output import require_unused, write_csv
+from covid_bundle.settings import Settings
 from covid_bundle.workflows.launch import training_workflow
 
 
@@ -32,13 +34,14 @@ def cross_validate(
     """Every row is used, whatever its split. Each fold takes its validation set from its own training patients."""
     if not resume:
         require_unused(output)
-    config = training_workflow(data, None, recipe=recipe, settings=settings).parser.get_parsed_content
-    cases, excluded = prepare_cases(read_cases(data), config("cohort#preprocessing"), config("cache_dir"))
+    parser = training_workflow(data, None, recipe=recipe, settings=settings).parser
+    checked: Settings = parser.get_parsed_content("settings")
+    cases, excluded = prepare_cases(read_cases(data), checked.preprocessing, checked.cache_dir)
     if not cases:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     report_exclusions(excluded)
     assessments = {}
-    for number, (name, own) in enumerate(make_folds(cases, folds, leave_out, config("seed")).items(), 1):
+    for number, (name, own) in enumerate(make_folds(cases, folds, leave_out, checked.seed).items(), 1):
         table, run = output / f"fold_{number}.csv", output / f"fold_{number}"
         rows = [case.to_row(output) for case in own]
         processes.wait_for_all()
@@ -47,7 +50,7 @@ def cross_validate(
         processes.wait_for_all()
         training_workflow(table, run, recipe=recipe, resume=True, settings=settings).run()
         predictor = Predictor(run)
-        subset = load_subset(predictor.model, table, "test", config("cache_dir"))
+        subset = load_subset(predictor.model, table, "test", checked.cache_dir)
         assessments[name] = Assessment(predictor.model.info, subset, score_slices(predictor, subset))
     return _pooled(assessments, excluded)
 
@@ -58,9 +61,9 @@ def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion]) -> Assessme
         first.subset,
         split="cross-validation",
         cases=[case for each in subsets for case in each.cases],
-        excluded=excluded,
+        excluded=[*excluded, *(left_out for each in subsets for left_out in each.excluded)],
         seen={file: how for each in subsets for file, how in each.seen.items()},
-        caveats=list(dict.fromkeys(caveat for each in subsets for caveat in each.caveats)),
+        split_caveats=distinct(*(each.split_caveats for each in subsets)),
     )
     scores = np.concatenate([fold.slice_scores for fold in folds.values()])
     return Assessment(first.info, subset, scores, [FOLD_COLUMN], {name: fold.info for name, fold in folds.items()})

@@ -1,34 +1,41 @@
 """Starting a run from a model that has been trained before."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from covid_bundle.classes import Classes
-from covid_bundle.inference.model import WEIGHTS, Model, load_model
-from covid_bundle.training.run import IMPLIED_SETTINGS
-from covid_bundle.weights import build_network, load_state, load_weights
-
-# What the weights only make sense with.
-INHERITED = (
-    *("modality", "image_size", "window_level", "window_width", "crop_to_lungs", "slice_gap_mm", "top_fraction"),
-    *("network_name", "network_arguments"),
-)
+from covid_bundle.errors import SettingError
+from covid_bundle.formats import WEIGHTS
+from covid_bundle.inference.model import Model, load_model
+from covid_bundle.networks import SliceClassifier
+from covid_bundle.settings import INHERITED, Settings
+from covid_bundle.weights import load_state, read_checkpoint
 
 
 def initial_classes(initial_model: str | Path | None) -> Classes | None:
-    return load_model(initial_model).info.classes if initial_model else None
+    return load_model(str(initial_model)).info.classes if initial_model else None
 
 
 def inherited_settings(model: Model) -> dict[str, Any]:
-    own = IMPLIED_SETTINGS | model.info.training["settings"]
-    return {name: own[name] for name in INHERITED} | {"pretrained": False}
+    return model.info.training.settings.of_scope(INHERITED) | {"pretrained": False}
+
+
+def with_inherited_terms(settings: Settings, model: Model) -> Settings:
+    card, terms = settings.model_card, model.info.card.terms
+    if terms in card.terms:
+        return settings
+    passed_on = f"{card.terms} It was trained on from the model {model.info.id}. {terms}"
+    return replace(settings, model_card=replace(card, terms=passed_on))
 
 
 def start_from(model: Model, network: nn.Module, classes: Classes) -> None:
     """Take the model's weights. For other classes than its own, the last layer stays untrained."""
-    state = load_weights(build_network(model.info), model.file(WEIGHTS)).state_dict()
+    if model.info.own_network is not None and isinstance(network, SliceClassifier):
+        raise SettingError(f"{model.root} has a network of its own; add the recipe that defines its network_def.")
+    state = read_checkpoint(model.file(WEIGHTS))
     if classes.names != model.info.classes.names:
         fresh = network.state_dict()
         last_layer = next(name for name, _ in reversed(list(network.named_parameters()))).rpartition(".")[0]

@@ -1,29 +1,26 @@
-"""The steps of the inference config: those of Predictor, as parts for MONAI's evaluator."""
+"""The batch scorer's steps, as parts for MONAI's evaluator."""
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import torch
 from ignite.engine import Engine, Events
-from monai.transforms import Transform
 from torch.utils.data import IterableDataset
 
 from covid_bundle import processes
-from covid_bundle.errors import SettingError, StudyError
-from covid_bundle.imaging import Scan, find_scan, find_scans
-from covid_bundle.imaging.preprocessing import Modality
+from covid_bundle.errors import SettingError
+from covid_bundle.imaging import as_scan, find_scans
 from covid_bundle.imaging.threads import map_ahead
-from covid_bundle.inference.examination import PreparedStudy
-from covid_bundle.inference.model import ModelInfo
-from covid_bundle.inference.result import Result
-from covid_bundle.inference.result_folder import Entry, ResultFolder
+from covid_bundle.reports.wording import result_line
+from covid_bundle.scoring import BatchScorer
+from covid_bundle.transforms.model import PREPARED_KEY
 
 logger = logging.getLogger(__name__)
+Data = dict[str, Any]
 
 
-def find_studies(dataset_dir: str | os.PathLike[str] | None) -> Iterator[dict[str, Scan]]:
+def find_studies(dataset_dir: str | os.PathLike[str] | None) -> Iterator[Data]:
     """This process's share of them."""
     if dataset_dir is None:
         raise SettingError("Name the studies to score with --dataset_dir.")
@@ -31,87 +28,57 @@ def find_studies(dataset_dir: str | os.PathLike[str] | None) -> Iterator[dict[st
         yield {"image": scan}
 
 
-def without_finished(
-    studies: Iterable[dict[str, Scan]], output_dir: str | os.PathLike[str], info: ModelInfo, modality: Modality | None
-) -> Iterator[dict[str, Scan]]:
-    folder = ResultFolder(str(output_dir))
-    return (study for study in studies if not folder.earlier(Entry.of(study["image"], info, modality)))
+def unfinished(studies: Iterable[Data], scorer: BatchScorer) -> Iterator[Data]:
+    """Those that have to be read, each with its ``task``. The others' results are only shown."""
+    for study in studies:
+        task = scorer.plan(as_scan(study["image"]))
+        if task.finished:
+            logger.info(result_line(task.finished))
+        else:
+            yield study | {"image": task.scan, "task": task}
 
 
-class ReadAhead(IterableDataset[dict[str, Any]]):
+class ReadAhead(IterableDataset[Data]):
     """Transforms the next study while this one is scored."""
 
-    def __init__(self, data: Iterable[dict[str, Any]], transform: Callable[[Any], dict[str, Any]]) -> None:
+    def __init__(self, data: Iterable[Data], transform: Callable[[Any], Data]) -> None:
         self.data = data
         self.transform = transform
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Data]:
         return map_ahead(self.transform, self.data)
 
 
-class PrepareStudyd(Transform):
-    """Replace ``image``, a path or a Scan, with the (slices, 1, size, size) that the model sees.
+class Delivery:
+    """An evaluator's handler that gives each result to the scorer. At the end, it fails if any study was broken."""
 
-    A study that cannot be prepared has no slices, and the reason under ``prepared``.
-    """
-
-    def __init__(self, info: ModelInfo, modality: Modality | None = None) -> None:
-        self.info = info
-        self.modality = modality
-
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan = data["image"] if isinstance(data["image"], Scan) else find_scan(data["image"])
-        entry, prepared = Entry.of(scan, self.info, self.modality), PreparedStudy.of(scan, self.info, self.modality)
-        return {**data, "entry": entry, "prepared": prepared, "image": torch.from_numpy(prepared.images)[:, None]}
-
-
-class ConcludeStudyd(Transform):
-    """Replace ``pred``, the inferer's scores, with the study's Result."""
-
-    def __init__(self, info: ModelInfo) -> None:
-        self.info = info
-
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        return {**data, "pred": data["prepared"].conclude(self.info, data["pred"].slices, data["pred"].pooled).result}
-
-
-class ResultWriter:
-    """An evaluator's handler. Once every study is done, it fails if any was broken.
-
-    Of several processes the first writes for all, so after each study they pass their results round.
-    """
-
-    def __init__(self, output_dir: str | os.PathLike[str]) -> None:
-        self.folder = ResultFolder(str(output_dir))
+    def __init__(self, scorer: BatchScorer) -> None:
+        self.scorer = scorer
         self.broken = 0
 
     def attach(self, evaluator: Engine) -> None:
-        evaluator.add_event_handler(Events.ITERATION_COMPLETED, self._write)
+        evaluator.add_event_handler(Events.ITERATION_COMPLETED, self._deliver)
         evaluator.add_event_handler(Events.COMPLETED, self._finish)
+        evaluator.add_event_handler(Events.EXCEPTION_RAISED, self._stop)
 
-    def _write(self, evaluator: Any) -> None:
-        batch = evaluator.state.batch
-        self._exchange((batch["entry"], evaluator.state.output["pred"]))
-
-    def _exchange(self, own: tuple[Entry, Result] | None) -> bool:
-        """Returns whether any process still had a result."""
-        finished = [each for each in processes.gather(own) if each]
-        for entry, result in finished:
-            self.broken += result.status == "error"
-            if processes.is_first():
-                self.folder.add(entry, result)
-            if result.label and result.probabilities:
-                logger.info("%s: %s (%.3f)", result.source, result.label, result.probabilities[result.label])
-            else:
-                logger.warning("%s: %s", result.status, result.reason)
-        return bool(finished)
+    def _deliver(self, evaluator: Any) -> None:
+        batch, prepared = evaluator.state.batch, evaluator.state.batch[PREPARED_KEY]
+        task = batch.get("task") or self.scorer.plan(prepared.scan)  # a user's own data has not been planned
+        result = self.scorer.deliver(task, prepared, evaluator.state.output["pred"])
+        self.broken += result.status == "error"
+        logger.log(logging.INFO if result.label else logging.WARNING, result_line(result))
 
     def _finish(self) -> None:
-        while self._exchange(None):
-            pass
+        broken = sum(processes.gather(self.broken))
         if processes.is_first():
-            self.folder.write_summary()
+            self.scorer.summarize()
         processes.wait_for_all()
-        if self.broken:
-            raise StudyError(f"{self.broken} of the studies could not be read; all results are in {self.folder.path}.")
-        logger.info("The results are in %s", self.folder.path)
+        for caveat in self.scorer.model.info.caveats:
+            logger.warning(caveat.text)
+        self.scorer.fail_if_broken(broken)
+        logger.info("The results are in %s", self.scorer.folder.path)
+
+    def _stop(self, _evaluator: Engine, error: BaseException) -> None:
+        if processes.is_first():
+            self.scorer.summarize()
+        raise error

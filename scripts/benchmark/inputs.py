@@ -10,18 +10,16 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import torch
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from covid_bundle.cohort.phantom import make_phantom
-from covid_bundle.cohort.phantom_cohort import dicom_slices
 from covid_bundle.export import write_bundle
 from covid_bundle.imaging import Study, load_study
-from covid_bundle.imaging.orientation import slice_positions_mm
 from covid_bundle.inference import load_model
 from covid_bundle.output import atomic
-from covid_bundle.training import build_network
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.phantoms.export import dicom_slices
+from covid_bundle.weights import build_network
 
 SLICE_MM = {50: 5.0, 300: 1.0, 1000: 0.5}
 RESNETS = {"resnet18": 3, "resnet18_every_slice": 0}  # and their slice_gap_mm
@@ -34,7 +32,7 @@ def write_series(folder: Path, source: Study, count: int, compressed: bool) -> N
     hu = np.minimum(source.hu, 3071)[np.linspace(0, len(source.hu) - 1, count).round().astype(int)]
     with atomic(folder) as draft:
         draft.mkdir()
-        for dataset in dicom_slices(Study(hu, affine, slice_positions_mm(affine, count)), f"{count}-{compressed:d}"):
+        for dataset in dicom_slices(Study.of(hu, affine), f"{count}-{compressed:d}"):
             if compressed:
                 encoded = imagecodecs.jpeg8_encode(dataset.pixel_array, lossless=True, predictor=1, bitspersample=12)
                 dataset.PixelData = encapsulate([bytes(encoded)])
@@ -48,8 +46,7 @@ def write_resnet(folder: Path, gap_mm: float) -> None:
     shipped = load_model().info
     settings = replace(shipped.preprocessing, image_size=224, slice_gap_mm=gap_mm)
     info = replace(shipped, id=folder.name, network="resnet18", network_arguments={}, preprocessing=settings)
-    torch.save(build_network(info).state_dict(), weights := folder.with_suffix(".pt"))
-    write_bundle(info, weights, (), folder)
+    write_bundle(info, build_network(info), (), folder)
 
 
 def main() -> None:
@@ -59,6 +56,7 @@ def main() -> None:
     arguments = parser.parse_args()
     like, folder = arguments.like, arguments.folder
     source = load_study(like) if like else make_phantom(0, lesion_share=0.3, shape=(100, 512, 512)).study
+    assert isinstance(source, Study)
     series = {f"{count} {form}": (count, form != "plain") for count in SLICE_MM for form in ("plain", "JPEG lossless")}
     paths = {name: folder / name.replace(" ", "_") for name in series}
     for name, form in series.items():

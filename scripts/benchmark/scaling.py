@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from covid_bundle.cohort.phantom import make_phantom
-from covid_bundle.cohort.phantom_cohort import dicom_slices
 from covid_bundle.output import atomic, write_csv
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.phantoms.export import dicom_slices
 from scripts.benchmark.timing import print_header, print_row, run_python
 
 SIZES = (200, 2000)

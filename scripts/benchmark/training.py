@@ -21,7 +21,7 @@ from monai import transforms
 from monai.data import CacheDataset, DataLoader
 from monai.engines import SupervisedTrainer
 
-from covid_bundle.cli.options import given_settings
+from covid_bundle.cli.options import chosen_settings
 from covid_bundle.workflows.launch import training_workflow
 from scripts.benchmark import stock_monai
 from scripts.benchmark.timing import STOCK, print_header, print_row, run_python
@@ -86,11 +86,11 @@ def accuracy(table: Path, folder: Path, recipe: str | None, settings: dict[str, 
 
     workflow.run()
     print_header("", "Epochs", "Seconds", "Best validation accuracy")
-    for name, course in (("Ours", ours), ("Stock", stock_course(table, PATIENCE * ours[-1][0]))):
-        print_row(name, len(course), round(course[-1][0]), f"{max(reached for _, reached in course):.3f}")
+    for name, history in (("Ours", ours), ("Stock", stock_history(table, PATIENCE * ours[-1][0]))):
+        print_row(name, len(history), round(history[-1][0]), f"{max(reached for _, reached in history):.3f}")
 
 
-def stock_course(table: Path, most_seconds: float) -> list[tuple[float, float]]:
+def stock_history(table: Path, most_seconds: float) -> list[tuple[float, float]]:
     """The stock script does not validate, so its trainer is replaced by one that does, after each of its epochs."""
     side = stock_monai.SIZE
     load = [
@@ -98,7 +98,7 @@ def stock_course(table: Path, most_seconds: float) -> list[tuple[float, float]]:
         transforms.ScaleIntensityd("image"),
         transforms.Resized("image", (side, side)),
     ]
-    started, course = time.perf_counter(), []
+    started, history = time.perf_counter(), []
     rows = [{"image": row["image"], "label": int(row["label"] == "covid")} for row in read_rows(table, "val")]
     batches = DataLoader(CacheDataset(rows, transforms.Compose(load), progress=False), batch_size=stock_monai.BATCH)
 
@@ -107,16 +107,16 @@ def stock_course(table: Path, most_seconds: float) -> list[tuple[float, float]]:
             super().run()
             with torch.no_grad():
                 self.network.eval()
-                given = [self.network(each["image"].to(stock_monai.DEVICE)).argmax(1).cpu() for each in batches]
-            hits = torch.cat(given) == torch.tensor([row["label"] for row in rows])
-            course.append((time.perf_counter() - started, float(hits.float().mean())))
-            if course[-1][1] >= TARGET_ACCURACY or course[-1][0] > most_seconds:
+                predicted = [self.network(each["image"].to(stock_monai.DEVICE)).argmax(1).cpu() for each in batches]
+            hits = torch.cat(predicted) == torch.tensor([row["label"] for row in rows])
+            history.append((time.perf_counter() - started, float(hits.float().mean())))
+            if history[-1][1] >= TARGET_ACCURACY or history[-1][0] > most_seconds:
                 raise StopIteration
 
     vars(stock_monai)["SupervisedTrainer"] = Validating
     with suppress(StopIteration):
         stock_monai.train(table, 1000, None, 2)
-    return course
+    return history
 
 
 def main() -> None:
@@ -131,7 +131,7 @@ def main() -> None:
         if arguments.what == "speed":
             speed(arguments.table, Path(folder), arguments.limit)
         else:
-            accuracy(arguments.table, Path(folder), arguments.recipe, given_settings(arguments.set))
+            accuracy(arguments.table, Path(folder), arguments.recipe, chosen_settings(arguments.set))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from covid_bundle.imaging import find_scans
 from covid_bundle.inference import Predictor, Result
-from covid_bundle.reports.delivery import Delivery
+from covid_bundle.scoring import BatchScorer
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("studies", nargs="+")
@@ -21,14 +21,14 @@ parser.add_argument("--repeat", type=int, default=3)
 parser.add_argument("--dicom", action="store_true")
 arguments = parser.parse_args()
 predictor = Predictor(arguments.model)
-delivery = Delivery(predictor, Path(), ["dicom"])
+scorer = BatchScorer(predictor.model, Path(), ["dicom"])
 
 
 def timed(study: str) -> tuple[float, Result]:
     with tempfile.TemporaryDirectory() as folder:
-        delivery.folder.path = Path(folder)
+        scorer.folder.path = Path(folder)
         started = time.perf_counter()
-        (result,) = delivery.results(find_scans(study)) if arguments.dicom else [predictor.predict(study)]
+        (result,) = scorer.results(find_scans(study)) if arguments.dicom else [predictor.predict(study)]
         return time.perf_counter() - started, result
 
 

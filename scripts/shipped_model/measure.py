@@ -4,19 +4,18 @@ python -m scripts.shipped_model.measure DATA [MODEL]
 """
 
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from covid_bundle.cohort.phantom import make_phantom
-from covid_bundle.imaging import find_scan
-from covid_bundle.imaging.orientation import RAS_TO_LPS
+from covid_bundle.imaging import as_scan
 from covid_bundle.inference import Predictor, Result
-from covid_bundle.reports.delivery import Attachments
+from covid_bundle.inference.prepared import PreparedStudy
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.reports.explanation import Explanation
+from covid_bundle.reports.volumes import heat_percent
 from scripts.shipped_model.build_table import VOLUME_SPLITS
 from scripts.shipped_model.sources import COVID, read_rows
 
@@ -57,15 +56,13 @@ def lesion_slices(predictor: Predictor, study: Path) -> None:
 
 
 def heat_peaks(predictor: Predictor, shape: tuple[int, int, int]) -> None:
-    attachments, hits = Attachments(predictor.model), []
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in PHANTOM_SEEDS:
-            phantom, path = make_phantom(seed, lesion_share=0.35, shape=shape), Path(folder, "phantom.nii")
-            nibabel.Nifti1Image(phantom.study.hu, RAS_TO_LPS @ phantom.study.affine).to_filename(path)
-            slices = predictor.score(predictor.prepare(find_scan(path))).slices
-            assert slices is not None
-            pairs = zip(attachments.heat_volume(slices), phantom.lesions, strict=True)
-            hits += [lesions.flat[heat.argmax()] for heat, lesions in pairs if lesions.any()]
+    hits = []
+    for seed in PHANTOM_SEEDS:
+        phantom = make_phantom(seed, lesion_share=0.35, shape=shape)
+        prepared = PreparedStudy.of(as_scan(phantom.study), predictor.model)
+        volume = heat_percent(Explanation(prepared, prepared.conclude(predictor.network(prepared.images))))
+        pairs = zip(volume, phantom.lesions, strict=True)
+        hits += [lesions.flat[heat.argmax()] for heat, lesions in pairs if lesions.any()]
     print(f"Heat peaks in a lesion: {sum(hits)} of {len(hits)} slices of {shape} phantoms ({np.mean(hits):.1%})")
 
 

@@ -6,10 +6,10 @@ python -m scripts.shipped_model.ship BUNDLE
 import shutil
 import sys
 
-from covid_bundle.inference.model import FINGERPRINTS, METADATA, ONNX, TORCHSCRIPT, WEIGHTS, load_model
+from covid_bundle.formats import DATA_LICENSE, MODEL_CARD, MODEL_FILES
+from covid_bundle.inference import load_model
 from covid_bundle.locations import BUNDLE_ROOT
 
 model = load_model(sys.argv[1])
-for name in (WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS, METADATA):
+for name in (*MODEL_FILES, MODEL_CARD, DATA_LICENSE):
     shutil.copyfile(model.file(name), BUNDLE_ROOT / name)
-shutil.copyfile(model.file("docs/README.md"), BUNDLE_ROOT / "models/README.md")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from covid_bundle.cohort.phantom import make_phantom
+from covid_bundle.phantoms.anatomy import make_phantom
 from tests.support import (
     QUICK_TRAINING,
     ROOT,

@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from covid_bundle.caveats import PATIENTS_UNKNOWN
 from covid_bundle.cohort.cache import prepare_cases
 from covid_bundle.cohort.cohort import load_cohort
-from covid_bundle.cohort.leaks import PATIENTS_UNKNOWN, shortcut_caveat
-from covid_bundle.cohort.splits import assign_splits
+from covid_bundle.cohort.leaks import shortcut_caveat
 from covid_bundle.cohort.table import Case
 from covid_bundle.errors import CohortError
 from covid_bundle.imaging import Preprocessing
+from covid_bundle.splits import assign_splits
 from tests.support import save_class_folders, save_picture
 
 SMALL = Preprocessing(image_size=32)
@@ -56,7 +57,8 @@ def test_a_split_that_shares_patients_needs_permission_and_is_then_declared(tmp_
     with pytest.raises(CohortError, match="allow_shared_patients"):
         load_cohort(dataset_dir=table, preprocessing=SMALL)
     assert (
-        "shares patients" in load_cohort(dataset_dir=table, preprocessing=SMALL, allow_shared_patients=True).caveats[0]
+        "shares patients"
+        in load_cohort(dataset_dir=table, preprocessing=SMALL, allow_shared_patients=True).caveats[0].text
     )
 
 
@@ -85,6 +87,6 @@ def test_the_cache_follows_the_source_and_the_settings(tmp_path):
 
 def test_a_site_that_gives_the_label_away_is_flagged():
     labels = ["covid", "normal"] * 20
-    assert "site alone predicts" in shortcut_caveat("site", ["a", "b"] * 19 + ["b", "a"], labels)
+    assert "site alone predicts" in shortcut_caveat("site", ["a", "b"] * 19 + ["b", "a"], labels).text
     assert shortcut_caveat("site", ["a", "a", "b", "b"] * 10, labels) is None
     assert shortcut_caveat("site", [str(number) for number in range(40)], labels) is None

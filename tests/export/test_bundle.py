@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -6,10 +7,11 @@ import pytest
 import torch
 from monai.bundle import ConfigWorkflow
 
+import covid_bundle
 from covid_bundle import Predictor
 from covid_bundle.inference import load_model
 from covid_bundle.locations import CONFIGS
-from tests.support import run_command
+from tests.support import ROOT, run_command
 
 IMAGES = torch.rand(2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
 
@@ -86,3 +88,25 @@ def test_a_weights_file_cannot_run_code(bundle, tmp_path):
 
 def test_an_export_never_overwrites(run, bundle):
     assert "already exists" in run_command("export", run, "--output", bundle).stderr
+
+
+def test_the_repository_passes_the_model_zoos_checks(tmp_path):
+    for name in ("LICENSE", "docs/README.md", "docs/data_license.txt"):
+        assert (ROOT / name).stat().st_size
+    metadata = json.loads((CONFIGS / "metadata.json").read_text())
+    assert metadata["version"] == covid_bundle.__version__ in metadata["changelog"]
+    arguments = files(ROOT) | {"bundle_root": str(ROOT)}
+    monai.bundle.verify_net_in_out("network_def", **arguments)
+    monai.bundle.ckpt_export("network_def", str(tmp_path / "model.ts"), str(ROOT / "models/model.pt"), **arguments)
+    images = torch.rand(3, 1, 160, 160)
+    for path in (tmp_path / "model.ts", ROOT / "models/model.ts"):
+        torch.testing.assert_close(torch.jit.load(path)(images), covid_bundle.load_network()(images), atol=1e-4, rtol=0)
+    workflow = ConfigWorkflow(str(CONFIGS / "inference.json"), workflow_type="infer", bundle_root=str(ROOT))
+    workflow.initialize()
+    assert workflow.check_properties() == []
+
+
+def test_the_stored_weights_fit_what_create_network_gives(bundle):
+    trained = covid_bundle.load_network(bundle).network
+    fresh = covid_bundle.networks.create_network("covid_resnet", in_channels=3, num_classes=2)
+    assert fresh.load_state_dict(trained.state_dict()) == ([], [])

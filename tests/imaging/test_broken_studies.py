@@ -7,9 +7,9 @@ import pytest
 from pydicom import uid
 
 from covid_bundle import load_study
-from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import find_scans
+from covid_bundle.phantoms.anatomy import make_phantom
 from tests.imaging.test_dicom_forms import SYNTAXES, compress
 from tests.support import save_dicom, save_nifti, slices_of
 
@@ -111,4 +111,4 @@ def test_a_stray_damaged_file_among_many_studies_spoils_none(tmp_path):
         file.truncate(200)
     *studies, stray = find_scans(tmp_path)
     assert [np.array_equal(next(scan.read()).hu, STUDY.hu) for scan in studies] == [True, True]
-    assert "stray" in stray.reason
+    assert "stray" in str(stray.error)

@@ -16,7 +16,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 from covid_bundle import load_study
-from covid_bundle.cohort.phantom import make_phantom
+from covid_bundle.phantoms.anatomy import make_phantom
 from tests.support import save_dicom, slices_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Invalid value for VR")

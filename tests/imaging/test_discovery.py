@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from covid_bundle import load_study
-from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import Preprocessing, find_scan, find_scans, prepare
+from covid_bundle.phantoms.anatomy import make_phantom
 from tests.support import save_dicom, save_nifti, save_picture, slices_of
 
 STUDY = make_phantom(3, shape=(10, 20, 24)).study

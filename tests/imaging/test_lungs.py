@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.imaging.cropping import lung_box
 from covid_bundle.imaging.lungs import find_lungs, informative_slices
+from covid_bundle.phantoms.anatomy import make_phantom
 
 
 def kept(hu, spacing):

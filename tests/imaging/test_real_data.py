@@ -8,7 +8,7 @@ from tests.support import run_python, save_nifti
 
 
 def informative(path):
-    return prepare(find_scan(path), Preprocessing(image_size=32)).informative
+    return prepare(find_scan(path), Preprocessing(image_size=32, slice_gap_mm=0)).informative
 
 
 READ_WITH_ITK = """

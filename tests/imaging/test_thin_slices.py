@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import Preprocessing, find_scan, prepare
 from covid_bundle.imaging.grid import Grid
 from covid_bundle.imaging.orientation import Reorientation
+from covid_bundle.phantoms.anatomy import make_phantom
 from covid_bundle.reports.volumes import write_volume
 from tests.support import save_dicom, save_nifti, slices_of
 
@@ -33,8 +33,8 @@ def test_about_one_slice_in_the_gap_is_read(slice_mm, step):
 @given(st.integers(1, 60), st.floats(0.1, 12))
 def test_every_slice_is_near_the_one_that_stands_for_it(count, slice_mm):
     grid = grid_of(count, slice_mm)
-    standing_in = grid.spread(grid.held)
-    assert (standing_in[grid.held] == grid.held).all()
+    standing_in = grid.spread(grid.sampled)
+    assert (standing_in[grid.sampled] == grid.sampled).all()
     assert np.abs(standing_in - np.arange(count)).max() < 1.5 * grid.step
 
 
@@ -45,7 +45,9 @@ def test_dicom_and_nifti_skip_the_same_slices(thin, tmp_path):
     np.testing.assert_array_equal(dicom.study.hu[dicom.kept], thin.study.hu[dicom.indices])
     assert set(np.diff(dicom.indices)) == {3}
     assert len(dicom.informative) == 320
-    assert dicom.lung_mm == pytest.approx(prepare(find_scan(paths[0]), Preprocessing(image_size=32)).lung_mm, abs=1)
+    assert dicom.lung_mm == pytest.approx(
+        prepare(find_scan(paths[0]), Preprocessing(image_size=32, slice_gap_mm=0)).lung_mm, abs=1
+    )
 
 
 def test_a_skipped_slice_must_still_be_whole(thin, tmp_path):

@@ -1,12 +1,17 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from monai.data import MetaTensor
+from monai.transforms import LoadImage
 
-from covid_bundle import Predictor
-from covid_bundle.errors import ModelError
-from tests.support import save_dicom, save_nifti, save_picture, slices_of
+from covid_bundle import Predictor, load_study
+from covid_bundle.errors import ModelError, SettingError
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.transforms import LoadStudy
+from tests.support import run_command, save_dicom, save_nifti, save_picture, slices_of
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +87,36 @@ def test_a_damaged_network_is_named(run, tmp_path):
     (tmp_path / "models/model.onnx").write_bytes((run / "bundle/models/model.onnx").read_bytes()[:999])
     with pytest.raises(ModelError, match=r"model\.onnx"):
         Predictor(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "load",
+    [load_study, LoadStudy(), LoadImage(), LoadImage(ensure_channel_first=True), LoadImage(reader="ITKReader")],
+    ids=["Study", "LoadStudy", "LoadImage", "with a channel", "ITKReader"],
+)
+def test_a_thin_study_in_memory_gets_the_result_of_its_file(predictor, tmp_path, load):
+    path = save_nifti(make_phantom(3, lesion_share=0.3, shape=(200, 64, 80)).study, tmp_path / "a.nii", "PIR")
+    ours, expected = predictor.predict(load(path)), predictor.predict(path)
+    assert replace(ours, source=expected.source) == expected
+    assert 0 < sum(each.probabilities is not None for each in ours.slices) <= 100
+
+
+def test_a_tensor_without_geometry_gets_no_score(predictor, phantom):
+    assert "no affine" in predictor.predict(MetaTensor(phantom.study.hu)).reason
+    with pytest.raises(SettingError, match="needs a MetaTensor"):
+        predictor.predict(phantom.study.hu)
+
+
+def test_every_output_has_the_models_caveats(run, phantoms, tmp_path):
+    outcome = run_command(
+        "predict", phantoms / "studies/001", "--model", run, "--report", "--dicom", "--output", tmp_path
+    )
+    written = [
+        *tmp_path.glob("*.json"),
+        *tmp_path.glob("*.csv"),
+        *tmp_path.glob("*.html"),
+        *tmp_path.rglob("report.dcm"),
+    ]
+    assert len(written) == 5
+    for content in (outcome.stdout_bytes, *(path.read_bytes() for path in [*written, run / "bundle/docs/README.md"])):
+        assert b"trained on phantoms" in content

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from covid_bundle import Predictor
-from covid_bundle.inference.model import TORCHSCRIPT
+from covid_bundle.formats import TORCHSCRIPT
 from tests.support import ROOT, json_lines, read_rows, run_command, run_python
 
 WITHOUT_NETWORK = """
@@ -28,7 +28,7 @@ def test_it_is_small_and_says_its_terms():
     model = Predictor().model
     assert model.info.classes.names == ("clear", "other_pneumonia", "covid")
     assert all(file.stat().st_size <= 8e6 for file in (ROOT / "models").iterdir())
-    card = (ROOT / "models/README.md").read_text()
+    card = (ROOT / "docs/README.md").read_text()
     assert all(words in card for words in (model.info.id, "non-commercial", "For research only", "Split: test"))
 
 

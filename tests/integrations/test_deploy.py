@@ -50,7 +50,7 @@ def test_the_app_gives_the_command_lines_results_and_goes_on_past_a_bad_study(ex
     for name, ours in expected.items():
         assert_same_result(results[name], ours)
     assert len(list((tmp_path / results["chest"]["files"]["dicom"]).iterdir())) == 7
-    assert "UID" in results["real"]["not_written"]["dicom"]
+    assert "UID" in results["anonymised"]["not_written"]["dicom"]
 
 
 def test_the_staged_app_runs_its_own_code_and_model_as_a_package_would(staged, run, export, tmp_path):

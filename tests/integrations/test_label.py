@@ -41,7 +41,7 @@ def save_label(server, image, content):
 
 
 def test_each_study_gets_the_command_lines_result_and_the_server_goes_on(server, expected):
-    for name in ("truncated", "mr", "head", "real", "chest"):
+    for name in ("truncated", "mr", "abdomen", "anonymised", "chest"):
         assert_same_result(infer(server, name, version="original").json(), expected[name])
 
 
@@ -56,7 +56,7 @@ def test_overlays_lie_on_the_image_that_a_viewer_gets(server, phantom, tmp_path)
     lungs, heat = (load_study(tmp_path / f"{model}.nii.gz").hu for model in ("lungs", "heat_map"))
     assert (lungs & phantom.lungs).sum() / (lungs | phantom.lungs).sum() > 0.85
     assert phantom.lesions[heat == 3].mean() > 0.5
-    assert "too little lung" in infer(server, "head", "lungs", "image").json()["detail"]
+    assert "too little lung" in infer(server, "abdomen", "lungs", "image").json()["detail"]
 
 
 def test_an_upload_is_scored(server, phantom, expected, tmp_path):
@@ -80,7 +80,7 @@ def test_labels_are_not_taken_for_other_studies(server, studies, phantoms):
 
 def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studies):
     assert "No study has a label" in server.post("/train/covid", params={"run_sync": True}).json()["detail"]
-    original = {name: infer(server, name).json() for name in [*LABELLED, "chest", "real"]}
+    original = {name: infer(server, name).json() for name in [*LABELLED, "chest", "anonymised"]}
     by_doubt = sorted(
         original, key=lambda name: abs(original[name]["probabilities"]["covid"] - original[name]["threshold"])
     )
@@ -88,7 +88,7 @@ def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studi
 
     for name, label in LABELLED.items():
         assert save_label(server, name, {"label": label.upper()}).is_success
-    assert server.post("/activelearning/least_certain").json()["id"] in ("chest", "real")
+    assert server.post("/activelearning/least_certain").json()["id"] in ("chest", "anonymised")
     assert server.post("/train/covid", json={"epochs": 1}).is_success
     deadline = time.monotonic() + 600
     while (task := server.get("/train/").json())["status"] in ("SUBMITTED", "RUNNING"):

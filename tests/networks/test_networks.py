@@ -6,12 +6,13 @@ import torch
 from monai.bundle import ConfigParser
 
 from covid_bundle.errors import SettingError
-from covid_bundle.export.formats import write_formats
+from covid_bundle.export.tracing import write_traced
 from covid_bundle.networks import NETWORKS, SliceClassifier, create_network
 from covid_bundle.networks.covid_resnet import TRUNK_WEIGHTS
+from covid_bundle.networks.registry import VOLUME_NETWORKS
 from covid_bundle.networks.wcnn import HaarApproximation, haar_transform
 
-PAPERS_OWN = ("covid_resnet", "wcnn4", "svrnet", "svdnet")
+OUR_OWN = ("covid_resnet", "wcnn4", "svrnet", "svdnet", "lesion_net")
 ABLATIONS = {
     ("plain", False): 11_177_538,
     ("plain", True): 11_217_618,
@@ -38,14 +39,23 @@ def parameters(network):
 def test_each_network_gives_logits_and_learns_in_every_parameter(name, arguments, tmp_path):
     size = 96 if name.startswith("inception") else 64
     network = SliceClassifier(name=name, num_classes=3, image_size=size, arguments=arguments)
-    logits = network(torch.rand(2, 1, size, size))
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for each in network.parameters():  # some start at zero, which would hide the layers before them
+            each += 0.01 * torch.randn_like(each)
+    logits = network(torch.rand(2, 1, *[size] * (3 if name in VOLUME_NETWORKS else 2)))
     assert logits.shape == (2, 3)
     logits.square().sum().backward()
+    # An attention's two hidden units may both be off for two images, but no convolution may be without a gradient.
+    assert [key for key, each in network.named_parameters() if each.ndim > 2 and not each.grad.any()] == []
+    assert np.mean([bool(each.grad.any()) for each in network.parameters()]) > 0.8
     assert [
         key for key, each in network.named_parameters() if each.grad is None or not each.grad.isfinite().all()
     ] == []
-    if name in PAPERS_OWN and not arguments:
-        write_formats(network, size, tmp_path / "model.ts", tmp_path / "model.onnx", {})  # which compares the outputs
+    if name in OUR_OWN and not arguments:
+        write_traced(
+            network, (size, size), tmp_path / "model.ts", tmp_path / "model.onnx", {}
+        )  # which compares the outputs
         images = torch.rand(3, 1, size, size)
         torch.testing.assert_close(torch.jit.script(network)(images), network(images))
 

@@ -59,7 +59,7 @@ def test_the_report_holds_the_result_and_refers_to_the_key_slices(written, expor
             assert dataset[keyword].value == worst[keyword].value
 
 
-@pytest.mark.parametrize("name", ["mr", "head", "truncated"])
+@pytest.mark.parametrize("name", ["mr", "abdomen", "truncated"])
 def test_an_abstention_is_reported_as_one(written, export, name):
     ((kind, report),) = datasets(written[0], written[1][name]).items()
     assert kind == "report"
@@ -69,7 +69,7 @@ def test_an_abstention_is_reported_as_one(written, export, name):
 
 
 def test_without_uids_the_json_says_why_there_is_no_dicom(written):
-    result = written[1]["real"]
+    result = written[1]["anonymised"]
     assert (result["status"], result["files"]) == ("ok", {})
     assert "no valid StudyInstanceUID" in result["not_written"]["dicom"]
 
@@ -86,3 +86,11 @@ def test_missing_attributes_are_no_obstacle_and_an_accented_name_is_kept(phantom
     result = predict(save_dicom(slices, tmp_path / "study"), tmp_path / "out")["study"]
     assert {str(each.PatientName) for each in datasets(tmp_path / "out", result).values()} == {"Müller^Zoë"}
     assert_valid(tmp_path / "out")
+
+
+def test_a_real_series_without_uids_is_scored_and_a_real_head_gets_a_valid_report(data, tmp_path):
+    (chest,) = predict(data / "covid_series", tmp_path).values()
+    assert (chest["status"], "no valid StudyInstanceUID" in chest["not_written"]["dicom"]) == ("ok", True)
+    (head,) = predict(data / "dicom_forms/tilted_head", tmp_path).values()
+    assert (head["status"], list(datasets(tmp_path, head))) == ("no_lung", ["report"])
+    assert_valid(tmp_path)

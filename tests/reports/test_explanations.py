@@ -9,23 +9,26 @@ import torch
 from monai.visualize import GradCAM
 
 from covid_bundle import Predictor, load_study
-from covid_bundle.cohort.phantom import make_phantom
-from covid_bundle.imaging import find_scan
-from covid_bundle.inference.model import WEIGHTS
+from covid_bundle.formats import WEIGHTS
+from covid_bundle.imaging import as_scan
+from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.networks import SliceClassifier
-from covid_bundle.reports.delivery import Attachments
+from covid_bundle.phantoms.anatomy import make_phantom
+from covid_bundle.reports.explanation import Explanation
 from covid_bundle.reports.grad_cam import GradCam, _explained_layer
+from covid_bundle.reports.volumes import heat_percent
 from covid_bundle.training import build_network, load_weights
-from tests.support import json_lines, run_command, save_dicom, save_nifti, save_picture, slices_of
+from tests.support import json_lines, run_command, save_dicom, save_picture, slices_of
 
 
-def test_grad_cam_is_monais_where_there_is_heat(phantom, tmp_path):
-    predictor = Predictor()
-    model, examination = (
-        predictor.model,
-        predictor.score(predictor.prepare(find_scan(save_nifti(phantom.study, tmp_path / "a.nii")))),
-    )
-    images = examination.slices.images[model.info.pooling.key_slices(examination.scores)[:1]]
+def explain(predictor, study):
+    prepared = PreparedStudy.of(as_scan(study), predictor.model)
+    return Explanation(prepared, prepared.conclude(predictor.network(prepared.images)))
+
+
+def test_grad_cam_is_monais_where_there_is_heat(phantom):
+    model, explanation = Predictor().model, explain(Predictor(), phantom.study)
+    images = explanation.slices.images[model.info.pooling.key_slices(explanation.scores)[:1]]
     network = load_weights(build_network(model.info), model.file(WEIGHTS)).eval()
     network.register_forward_hook(lambda *call: call[2][:, 1:].logsumexp(1, True) - call[2][:, :1])
     cam = GradCAM(network, "network.mix", postprocessing=lambda heat: heat)
@@ -47,11 +50,9 @@ def test_any_network_has_a_layer_to_explain(name):
 
 def test_the_heat_peaks_in_a_phantoms_lesions(tmp_path):
     predictor, hits = Predictor(), []
-    attachments = Attachments(predictor.model)
     for seed, shape in product(range(6), [(40, 128, 128), (32, 160, 200), (40, 256, 256)]):
         phantom = make_phantom(seed, lesion_share=0.3, shape=shape)
-        scan = find_scan(save_nifti(phantom.study, tmp_path / f"{seed}.nii"))
-        heat = attachments.heat_volume(predictor.score(predictor.prepare(scan)).slices)
+        heat = heat_percent(explain(predictor, phantom.study))
         hits += [
             lesions.flat[own.argmax()] for own, lesions in zip(heat, phantom.lesions, strict=True) if lesions.any()
         ]

@@ -65,3 +65,10 @@ def test_a_model_compared_with_itself_differs_by_nothing(run, tmp_path):
     page = (tmp_path / "comparison.html").read_text()
     assert "bundle minus quick" in page
     assert page.count("trained on phantoms") == 1
+
+
+def test_the_model_card_keeps_an_evaluations_caveats(run, evaluation, tmp_path):
+    assert run_command("export", run, "--evaluation", evaluation, "--output", tmp_path).exit_code == 0
+    card = (tmp_path / "docs/README.md").read_text()
+    for caveat in ("site alone predicts", "trained on 18 of these 30", "1 cases got no score", "so they flatter it"):
+        assert card.count(caveat) == 1

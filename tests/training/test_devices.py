@@ -17,7 +17,7 @@ def train(phantoms, folder, *settings):
     )
     outcome = run_command("train", phantoms, "--output", folder, "--epochs=1", *QUICK_TRAINING, *options)
     assert outcome.exit_code == 0, outcome.stderr
-    return load_model(folder).info.training["best"]["train_loss"]
+    return load_model(folder).info.training.best["train_loss"]
 
 
 def test_held_data_and_mixed_precision_train_as_the_plain_way_does(phantoms, tmp_path):

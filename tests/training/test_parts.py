@@ -8,11 +8,11 @@ from ignite.engine import Engine, Events
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.cohort.cohort import load_cohort
-from covid_bundle.cohort.phantom_cohort import cohort_member
 from covid_bundle.cohort.table import Case
 from covid_bundle.imaging import Preprocessing
 from covid_bundle.imaging.lungs import find_lungs
 from covid_bundle.inference.pooling import Pooling
+from covid_bundle.phantoms.export import cohort_member
 from covid_bundle.training import Augmentation, EpochSampler, Schedule, SliceDataset, Validation, create_optimizer
 from covid_bundle.training.first_guess import unusualness
 
@@ -105,8 +105,9 @@ def test_the_first_guess_finds_the_lesions_of_phantoms(phantoms):
 def test_augmentation_changes_only_what_it_is_told_to():
     torch.manual_seed(0)
     images = torch.randint(256, (16, 1, 8, 8), dtype=torch.uint8)
-    assert torch.equal(Augmentation()({"image": images})[0], images / 255)
-    flipped = Augmentation(flip=True)({"image": images})[0]
+    none = dict.fromkeys(("flip", "rotation_degrees", "zoom", "shift", "gamma", "sharpness", "noise"), 0)
+    assert torch.equal(Augmentation(**none)({"image": images})[0], images / 255)
+    flipped = Augmentation(**none | {"flip": True})({"image": images})[0]
     same, mirrored = ((flipped - each / 255).abs().amax((1, 2, 3)) < 1e-5 for each in (images, images.flip(3)))
     assert (same ^ mirrored).all()
     assert 0 < same.sum() < 16

@@ -7,6 +7,9 @@ from monai.data import DataLoader, Dataset
 from covid_bundle import transforms as ours
 from covid_bundle.errors import NoLungError, SettingError
 from covid_bundle.imaging import Preprocessing, find_scan, prepare
+from covid_bundle.inference import load_model
+from covid_bundle.inference.prepared import PreparedStudy
+from covid_bundle.phantoms.anatomy import make_phantom
 from tests.support import save_nifti
 
 
@@ -71,3 +74,15 @@ def test_misuse_is_explained(path):
         ours.CropToLungs()(ours.WindowCT()(image))
     with pytest.raises(NoLungError):
         ours.DropNonInformativeSlices()(image[:, :2])
+
+
+def test_a_models_input_is_made_exactly_of_a_thin_series(tmp_path):
+    path = save_nifti(make_phantom(3, shape=(200, 64, 80)).study, tmp_path / "thin.nii")
+    prepared = PreparedStudy.of(find_scan(path), load_model())
+    exact = ours.ModelInput()(path)
+    np.testing.assert_array_equal(exact[:, 0], prepared.images / np.float32(255))
+    assert set(np.diff(exact.meta["slice_index"])) == {2}
+    steps = [ours.LoadStudy(3), ours.DropNonInformativeSlices(), ours.CropToLungs(), ours.WindowCT(width=1000)]
+    by_steps = stock.Compose([*steps, ours.ExtractSlices(160)])(path)
+    np.testing.assert_allclose(by_steps, exact, atol=0.501 / 255)
+    np.testing.assert_array_equal(by_steps.meta["slice_index"], exact.meta["slice_index"])

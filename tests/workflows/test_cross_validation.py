@@ -38,6 +38,14 @@ def test_each_case_is_scored_once_by_a_model_that_never_saw_its_patient(table, t
     assert "already exists" in run_command("cross-validate", table, "--output", out, way, *SMALL).stderr
 
 
+def test_a_site_that_gives_the_label_away_is_flagged_although_no_fold_shows_it(table, tmp_path):
+    rows = read_rows(table)
+    lines = [f"{row['image']},{row['label']},{row['patient']},{row['label']}{row['patient'][-1] < '5'}" for row in rows]
+    table.write_text("\n".join(["image,label,patient,site", *lines]))
+    outcome = run_command("cross-validate", table, "--output", tmp_path / "out", "--leave-out=site", *SMALL)
+    assert "The site alone predicts the label" in outcome.stdout, outcome.stderr
+
+
 @pytest.mark.parametrize(
     ("way", "cause"), [("--folds=30", "too few patients"), ("--leave-out=ward", "no column 'ward'")]
 )

@@ -60,7 +60,7 @@ def test_training_and_evaluation(launch, pictures, tmp_path):
     assert outcome.stderr.count("Epoch 1 of 2") == 1
     assert len(list((run / "tensorboard").iterdir())) == 2
     (alone,) = json_lines(run_command("evaluate", run, pictures, "--split", "val", "--json"))
-    best = load_model(run).info.training["best"]
+    best = load_model(run).info.training.best
     assert (alone["n"], alone["accuracy"], alone["auc"]) == (9, best["val_accuracy"], pytest.approx(best["val_auc"]))
 
     outcome = launch(*MONAI, CONFIGS / "evaluate.json", *data, "--model", run, "--output_dir", tmp_path / "report")

@@ -12,13 +12,13 @@ from covid_bundle.locations import CONFIGS
 from tests.support import json_lines, run_command, save_dicom, slices_of
 
 
-def test_the_inference_config_gives_predictors_results(run, data, tmp_path):
+def test_the_inference_config_gives_predictors_results(run, phantoms, tmp_path):
     config = str(CONFIGS / "inference.json")
-    study = data / "covid_series"
+    study = phantoms / "studies/002"
     monai.bundle.run("inference", config_file=config, dataset_dir=str(study), model=str(run), output_dir=str(tmp_path))
     (theirs,) = (json.loads(path.read_text()) for path in tmp_path.glob("*.json"))
     ours = Predictor(run).predict(study).to_dict()
-    assert len(theirs["slices"]) == 133
+    assert len(theirs["slices"]) == 40
     assert theirs["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-3)
     by_slice = [
         [each["probabilities"]["covid"] for each in one["slices"] if each["probabilities"]] for one in (ours, theirs)

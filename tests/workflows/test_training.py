@@ -4,13 +4,23 @@ import shutil
 import pytest
 import torch
 from monai.bundle import ConfigWorkflow
+from monai.engines import SupervisedEvaluator, SupervisedTrainer
+from sklearn.metrics import roc_auc_score
 
-from covid_bundle import Predictor
+import covid_bundle
+from covid_bundle import Predictor, workflows
+from covid_bundle import training as parts
+from covid_bundle.cohort.cohort import load_cohort
 from covid_bundle.inference import load_model
+from covid_bundle.inference.pooling import Pooling
 from covid_bundle.locations import CONFIGS, RECIPES
+from covid_bundle.phantoms.export import cohort_member
+from covid_bundle.settings import Settings
+from covid_bundle.training import RunFolder
 from covid_bundle.training.checkpoints import Checkpoints
 from tests.support import (
     QUICK_TRAINING,
+    TINY,
     json_lines,
     read_rows,
     run_command,
@@ -18,6 +28,8 @@ from tests.support import (
     save_class_folders,
     save_picture,
 )
+
+FOR_VOLUMES = {"densenet121_3d"}
 
 
 def train(data, output, *options):
@@ -76,7 +88,7 @@ def test_training_stops_early_when_nothing_improves(tmp_path):
     assert len(metrics["epochs"]) == metrics["best"]["epoch"] + 1 < 40
 
 
-@pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+@pytest.mark.parametrize("recipe", sorted({path.stem for path in RECIPES.glob("*.yaml")} - FOR_VOLUMES))
 def test_each_recipe_trains_a_folder_in_husts_layout(tmp_path, recipe):
     data = save_class_folders(tmp_path / "data", ["NiCT", "nCT", "pCT"], each=5)
     outcome = train(data, tmp_path / "run", "--recipe", recipe, "--epochs", 1, "--set", "image_size=32")
@@ -115,5 +127,59 @@ def test_false_from_monais_command_line_is_false():
         str(CONFIGS / "train.json"), allow_shared_patients="false", patience="null", output_dir=2020
     )
     workflow.initialize()
-    assert [workflow.parser.get_parsed_content(name) for name in ("allow_shared_patients", "patience")] == [False, None]
+    settings = workflow.parser.get_parsed_content("settings")
+    assert (settings.allow_shared_patients, settings.patience) == (False, None)
     assert workflow.parser.get_parsed_content("run_folder").path.name == "2020"
+
+
+def test_training_learns(phantoms, tmp_path):
+    """From study labels alone, and judged on phantoms of another seed, so that no lucky epoch can pass."""
+    options = {"network_name": "lesion_net", "image_size": 96, "epochs": 4, "learning_rate": 0.001}
+    predictor = Predictor(covid_bundle.train(phantoms, tmp_path, batch_size=16, **options))
+    scores = [predictor.predict(cohort_member(number, 7, 0.35).study).probabilities["covid"] for number in range(20)]
+    assert roc_auc_score([number % 2 for number in range(20)], scores) >= 0.95
+
+
+def test_an_overlay_may_add_monais_handlers_and_a_resumed_run_keeps_them(phantoms, tmp_path):
+    saver = {
+        "_target_": "CheckpointSaver",
+        "save_dir": "@saved_to",
+        "save_dict": {"net": "@network"},
+        "save_interval": 1,
+    }
+    recipe = tmp_path / "mine.json"
+    recipe.write_text(json.dumps({"saved_to": str(tmp_path / "saved"), "+train#handlers": [saver], **TINY}))
+    covid_bundle.train(phantoms, tmp_path / "run", recipe=recipe)
+    covid_bundle.train(phantoms, tmp_path / "run", resume=True, epochs=2)
+    assert sorted(path.name for path in (tmp_path / "saved").iterdir()) == ["net_epoch=1.pt", "net_epoch=2.pt"]
+    assert ["val_auc" in epoch for epoch in load_model(tmp_path / "run").info.training.epochs] == [True, True]
+
+
+def test_the_parts_train_without_any_config(phantoms, tmp_path):
+    settings = Settings.checked(**TINY)
+    cohort, run = (
+        load_cohort(dataset_dir=phantoms, preprocessing=settings.preprocessing),
+        RunFolder(output_dir=tmp_path),
+    )
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(32 * 32, 2))
+    loaders = {
+        split: torch.utils.data.DataLoader(parts.SliceDataset(cohort.part(split), cohort.classes), batch_size=64)
+        for split in ("train", "val")
+    }
+    shared = {"device": "cpu", "network": network, "prepare_batch": parts.prepare_batch, "decollate": False}
+    validation = parts.Validation(cohort.part("val"), Pooling(cohort.classes, settings.top_fraction))
+    evaluator = SupervisedEvaluator(val_data_loader=loaders["val"], val_handlers=[validation], **shared)
+    optimizer, history = torch.optim.SGD(network.parameters()), parts.History(run, validation)
+    schedule = parts.Schedule(schedule="constant", optimizer=optimizer, validation=validation)
+    checkpoints = Checkpoints(run=run, history=history, schedule=schedule, patience=None)
+    trainer = SupervisedTrainer(
+        max_epochs=1,
+        train_data_loader=loaders["train"],
+        optimizer=optimizer,
+        loss_function=torch.nn.CrossEntropyLoss(),
+        train_handlers=[history, checkpoints],
+        **shared,
+    )
+    engines = {"trainer": trainer, "evaluator": evaluator}
+    bundle = workflows.train(settings=settings, run=run, cohort=cohort, checkpoints=checkpoints, **engines)
+    assert Predictor(bundle).predict(phantoms / "studies/001").status == "ok"

@@ -73,7 +73,22 @@ class PixelLayout:
 
 @dataclass(frozen=True)
 class Frame:
-    """One image of a file. A file without pixels, such as a report, is one frame without a layout."""
+    """One image of a file. A file without pixels, such as a report, is one frame without a layout.
+
+    Attributes:
+        index: which of its file's frames it is, from 0.
+        sop_uid: its file's SOPInstanceUID, which an anonymiser may have emptied or repeated.
+        layout: how to decode its pixels.
+        position: (x, y, z) of its first pixel's centre, in mm of LPS.
+        orientation: the six direction cosines of a row and then of a column, in LPS.
+        pixel_spacing: between rows and between columns, in mm.
+        thickness_mm: as stated, which need not be the distance between slices.
+        slope: with ``intercept``, turns stored values into Hounsfield units.
+        acquisition: its acquisition number and temporal position, which tell phases apart; 0 where not stated.
+        instance_number: the image number that a PACS shows; in a multi-frame file, its index.
+        lateral: whether it is a radiograph from the side.
+        fault: why its pixels cannot be used, as far as the header shows.
+    """
 
     file: File
     index: int
@@ -90,7 +105,7 @@ class Frame:
     acquisition: tuple[float, float]
     instance_number: float | None
     lateral: bool
-    fault: str | None
+    fault: StudyError | None
 
 
 def is_valid_uid(value: str) -> bool:
@@ -107,7 +122,7 @@ def read_frames(file: File) -> list[Frame]:
     except PARSE_ERRORS as error:
         raise unreadable(file, error) from error
     if file.has_suffix(".dcm") and not file.hidden:
-        raise MisnamedFileError(f"{file} has no DICOM header: it is cut short, damaged or not DICOM.")
+        raise MisnamedFileError(file, "has no DICOM header: it is cut short, damaged or not DICOM")
     return []
 
 
@@ -121,11 +136,11 @@ def _frames(file: File, header: Header) -> Iterator[Frame]:
         try:
             check_size(file, layout.frames, layout.rows, layout.columns)
         except StudyError as error:
-            fault = str(error)
+            fault = error.with_traceback(None)
     elif header.cut_short or _should_have_pixels(sop_class, elements):
-        fault = f"{file} ends before its pixels: it is cut short."
+        fault = StudyError(file, "ends before its pixels: it is cut short")
         if "Rows" not in elements:  # what is left may not tell whose it is
-            raise StudyError(fault)
+            raise fault
     study = StudyTags(*map(elements.text, ("PatientID", "AccessionNumber", "StudyDate", "StudyInstanceUID")))
     for index, own in enumerate([elements] if fault or not layout else _per_frame(elements, layout.frames)):
         yield Frame(
@@ -192,7 +207,7 @@ def _layout(header: Header) -> PixelLayout | None:
     signed = bool(elements.binary("PixelRepresentation"))
     bits_allocated = elements.binary("BitsAllocated") or 16
     padding = [elements.binary(keyword, signed=signed) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
-    given = [value for value in padding if value is not None]
+    limits = [value for value in padding if value is not None]
     return PixelLayout(
         syntax=header.syntax,
         dataset_at=header.dataset_at,
@@ -205,5 +220,5 @@ def _layout(header: Header) -> PixelLayout | None:
         bits_stored=min(elements.binary("BitsStored") or bits_allocated, bits_allocated),
         signed=signed,
         inverted=elements.text("PhotometricInterpretation") == "MONOCHROME1",
-        padding=(min(given), max(given)) if given else None,
+        padding=(min(limits), max(limits)) if limits else None,
     )

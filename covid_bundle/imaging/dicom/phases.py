@@ -114,8 +114,6 @@ def _split_by_numbering(series: Series) -> list[Series]:
     if series.slice_count == len(series.frames):
         return [series]
     first, second = np.flatnonzero(series.levels == np.bincount(series.levels).argmax())[:2]
-    fault = (
-        f"{series.frames[first].file} and {series.frames[second].file} are different images at one position, "
-        "and nothing tells their phases apart."
-    )
+    cause = "are different images at one position, and nothing tells their phases apart"
+    fault = StudyError(series.frames[first].file, cause, series.frames[second].file)
     return [Series((replace(series.frames[0], fault=fault), *series.frames[1:]))]

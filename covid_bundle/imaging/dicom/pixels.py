@@ -41,7 +41,7 @@ def decode(any_frame: Frame, indices: Sequence[int]) -> Iterator[NDArray[Any]]:
 
 def slope_and_intercept(frame: Frame) -> tuple[float, float]:
     if not frame.slope or frame.intercept is None:
-        raise StudyError(f"{frame.file} lacks RescaleSlope or RescaleIntercept, so its Hounsfield units are unknown.")
+        raise StudyError(frame.file, "lacks RescaleSlope or RescaleIntercept, so its Hounsfield units are unknown")
     return frame.slope, frame.intercept
 
 

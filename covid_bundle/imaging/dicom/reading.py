@@ -12,24 +12,24 @@ from covid_bundle.imaging.dicom.series import SAME_POSITION_MM, Series
 from covid_bundle.imaging.grid import Grid
 from covid_bundle.imaging.limits import check_size
 from covid_bundle.imaging.orientation import Reorientation
-from covid_bundle.imaging.picture import stretch_to_grey
+from covid_bundle.imaging.picture import Picture, stretch_to_grey
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.threads import map_in_threads
 
 MAX_MISSING_MM = 10
 
 
-def ct_fault(series: Series) -> str | None:
+def ct_fault(series: Series) -> StudyError | None:
     """Why an axial series, whose frames run from feet to head, is no whole volume."""
     frames, layout = series.frames, series.frames[0].layout
     assert layout is not None
     try:
-        check_size(f"The series in {frames[0].file.folder}", len(frames), layout.rows, layout.columns)
+        check_size(frames[0].file.folder, len(frames), layout.rows, layout.columns)
         for frame in frames:
             slope_and_intercept(frame)
         _affine(series)
     except StudyError as error:
-        return str(error)
+        return error
     return None
 
 
@@ -38,12 +38,12 @@ def read_ct(series: Series, gap_mm: float = 0) -> Study:
     frames, layout = series.frames, series.frames[0].layout
     assert layout is not None
     stored_affine = _affine(series)[:, [2, 1, 0, 3]]
-    turn = Reorientation.of(stored_affine)
-    affine = turn.apply_to_affine(stored_affine, (layout.columns, layout.rows, len(frames)))
+    reorientation = Reorientation.of(stored_affine)
+    affine = reorientation.apply_to_affine(stored_affine, (layout.columns, layout.rows, len(frames)))
     # On a tilted slice, our first voxel need not be level with the file's.
     z_mm = np.array([frame.position for frame in frames])[:, 2] + (affine[2, 3] - stored_affine[2, 3])
-    grid = Grid(affine, z_mm, turn, gap_mm, frames)
-    places = {index: place for place, index in enumerate(grid.held.tolist())}
+    grid = Grid(affine, z_mm, reorientation, gap_mm, frames)
+    places = {index: place for place, index in enumerate(grid.sampled.tolist())}
     voxels = np.empty((len(places), layout.rows, layout.columns), np.int16)
     slices_by_file = defaultdict(list)
     for index, frame in enumerate(frames):
@@ -56,16 +56,16 @@ def read_ct(series: Series, gap_mm: float = 0) -> Study:
             voxels[places[index]] = rescale(stored, frames[index])
 
     map_in_threads(read_file, slices_by_file.values())
-    return Study.on_grid(turn.apply(voxels.T), grid, series.tags.uid or None)
+    return Study(np.ascontiguousarray(reorientation.apply(voxels.T)), grid, series.tags.uid or None)
 
 
-def read_radiograph(frame: Frame) -> Study:
+def read_radiograph(frame: Frame) -> Picture:
     """Read with bones white, whichever way the file stores them."""
     assert frame.layout is not None
     if frame.fault:
-        raise StudyError(frame.fault)
+        raise frame.fault
     grey = stretch_to_grey(next(decode(frame, [frame.index])))
-    return Study.from_grey(255 - grey if frame.layout.inverted else grey, "radiograph", frame.series.uid or None)
+    return Picture(255 - grey if frame.layout.inverted else grey, "radiograph", frame.series.uid or None)
 
 
 def _affine(series: Series) -> NDArray[np.float64]:
@@ -92,6 +92,6 @@ def _step_mm(series: Series) -> float:
     missing = gaps[widest] - usual
     if missing > MAX_MISSING_MM + SAME_POSITION_MM:
         below, above = series.frames[widest : widest + 2]
-        raise StudyError(f"{missing:.0f} mm of slices are missing between {below.file} and {above.file}.")
+        raise StudyError(below.file, f"lie too far apart: {missing:.0f} mm of slices are missing", above.file)
     # The mean of the ordinary gaps cancels the rounding of single positions.
     return float(gaps[np.abs(gaps - usual) < usual / 4].mean())

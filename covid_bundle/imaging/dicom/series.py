@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from covid_bundle.errors import StudyError
 from covid_bundle.imaging.dicom.header import Frame, SeriesTags
 
 GEOMETRY_TOLERANCE = 0.01  # of a direction cosine, and of a pixel's size in mm
@@ -26,7 +27,7 @@ class Series:
         return self.frames[0].series
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> StudyError | None:
         return next((frame.fault for frame in self.frames if frame.fault), None)
 
     @cached_property

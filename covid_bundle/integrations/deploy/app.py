@@ -11,11 +11,10 @@ from typing import Any
 from monai.deploy.conditions import CountCondition
 from monai.deploy.core import Application, Fragment, Operator, RuntimeEnv, parse_args
 
-from covid_bundle.errors import CovidBundleError, StudyError
+from covid_bundle.errors import CovidBundleError
+from covid_bundle.formats import METADATA
 from covid_bundle.imaging import find_scans
-from covid_bundle.inference import Predictor
-from covid_bundle.inference.model import METADATA
-from covid_bundle.reports.delivery import Delivery
+from covid_bundle.scoring import BatchScorer
 
 logging.getLogger("pydicom").disabled = True  # it may quote a header
 
@@ -23,20 +22,23 @@ logging.getLogger("pydicom").disabled = True  # it may quote a header
 class ScoreStudies(Operator):
     """Holoscan would bury an exception in pages of its own, so one that we expect is kept in ``failure``."""
 
-    def __init__(self, fragment: Fragment, *conditions: Any, studies: Path, delivery: Delivery, **options: Any) -> None:
+    def __init__(
+        self, fragment: Fragment, *conditions: Any, studies: Path, scorer: BatchScorer, **options: Any
+    ) -> None:
         self.studies = studies
-        self.delivery = delivery
+        self.scorer = scorer
         self.failure: Exception | None = None
         super().__init__(fragment, *conditions, **options)
 
     def compute(self, op_input: Any, op_output: Any, context: Any) -> None:
         broken = 0
         try:
-            for result in self.delivery.results(find_scans(self.studies)):
+            for result in self.scorer.results(find_scans(self.studies)):
                 print(f"{result.status}: {result.label or result.reason}", flush=True)
                 broken += result.status == "error"
-            if broken:
-                raise StudyError(f"{broken} of the studies could not be read; all results have been written.")
+            for caveat in self.scorer.model.info.caveats:
+                print(caveat, flush=True)
+            self.scorer.fail_if_broken(broken)
         except (CovidBundleError, OSError) as error:
             self.failure = error
 
@@ -45,11 +47,11 @@ class CovidApplication(Application):
     """Takes ``-i``, ``-o`` and ``-m`` or, in an application package, the same from Holoscan's variables."""
 
     def compose(self) -> None:
-        given, usual = parse_args(self.argv), RuntimeEnv()
-        predictor = Predictor(_bundle(given.model or os.environ.get("HOLOSCAN_MODEL_PATH")))
-        delivery = Delivery(predictor, Path(given.output or usual.output), ["dicom"])
-        studies = Path(given.input or usual.input)
-        self.operator = ScoreStudies(self, CountCondition(self, 1), studies=studies, delivery=delivery, name="score")
+        arguments, usual = parse_args(self.argv), RuntimeEnv()
+        model = _bundle(arguments.model or os.environ.get("HOLOSCAN_MODEL_PATH"))
+        scorer = BatchScorer(model, Path(arguments.output or usual.output), ["dicom"])
+        studies = Path(arguments.input or usual.input)
+        self.operator = ScoreStudies(self, CountCondition(self, 1), studies=studies, scorer=scorer, name="score")
         self.add_operator(self.operator)
 
     def run(self) -> None:

@@ -72,4 +72,4 @@ class CovidApp(MONAILabelApp):
                 return find_scan(path)
             return self.datastore().scan(image)
         except StudyError as error:
-            return BrokenScan(image, str(error))
+            return BrokenScan(image, error)

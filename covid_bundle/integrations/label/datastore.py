@@ -14,7 +14,7 @@ from monailabel.interfaces.datastore import DefaultLabelTag
 
 from covid_bundle.classes import NORMAL_NAMES, Classes, label_key
 from covid_bundle.errors import CohortError, SettingError, StudyError
-from covid_bundle.imaging import Scan, find_scan
+from covid_bundle.imaging import Scan, Study, find_scan
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
 from covid_bundle.integrations.label.sources import DicomWeb, Folder, Place
 from covid_bundle.output import write_json
@@ -59,8 +59,8 @@ class Studies(LocalDatastore):
     def get_image_uri(self, image_id: str) -> str:
         """The series that is scored, as NIfTI, for a viewer."""
         study = next(self.scan(image_id).read())
-        if study.grid is None:
-            raise StudyError(f"{image_id} is not a CT volume, so there is none to show.")
+        if not isinstance(study, Study):
+            raise StudyError(image_id, "is not a CT volume, so there is none to show")
         path = self._viewed(image_id)
         write_volume(path, study.hu, study)
         for old in sorted(path.parent.glob("[!.]*.nii"), key=lambda each: each.stat().st_mtime)[:-VIEWED_KEPT]:
@@ -120,8 +120,9 @@ class Studies(LocalDatastore):
         for title, place in self.source.studies():
             if _digest(place) not in known:
                 name = re.sub(r"[^\w.-]+|\.(?=\D)|^[.-]", "_", title)
-                taken = (folder / f"{name}{STAND_IN}").exists()
-                write_json(folder / f"{name}{f'-{_digest(place)}' * taken}{STAND_IN}", place)
+                if (folder / f"{name}{STAND_IN}").exists():
+                    name += f"-{_digest(place)}"
+                write_json(folder / f"{name}{STAND_IN}", place)
 
 
 def _digest(place: Place) -> str:

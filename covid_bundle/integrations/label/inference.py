@@ -10,23 +10,22 @@ from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 from numpy.typing import NDArray
 
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging import Slices
+from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.integrations.label.versions import LATEST, Versions
-from covid_bundle.reports.delivery import Attachments
-from covid_bundle.reports.volumes import write_volume
+from covid_bundle.reports.explanation import Explanation
+from covid_bundle.reports.volumes import heat_percent, scored_ct, write_volume
 
 HEAT_LEVELS = {"faint": 25, "moderate": 50, "strong": 75}  # from what per cent; viewers want segments
-Overlay = Callable[[Slices, Attachments], NDArray[np.uint8]]
+Overlay = Callable[[Explanation], NDArray[np.uint8]]
 
 
-def heat_levels(slices: Slices, attachments: Attachments) -> NDArray[np.uint8]:
+def heat_levels(explanation: Explanation) -> NDArray[np.uint8]:
     level_of = np.digitize(np.arange(101), list(HEAT_LEVELS.values())).astype(np.uint8)
-    return level_of[attachments.heat_volume(slices)]
+    return level_of[heat_percent(explanation)]
 
 
-def lung_mask(slices: Slices, _attachments: Attachments) -> NDArray[np.uint8]:
-    assert slices.lungs is not None
-    return slices.lungs.mask().astype(np.uint8)
+def lung_mask(explanation: Explanation) -> NDArray[np.uint8]:
+    return scored_ct(explanation).lungs.mask().astype(np.uint8)
 
 
 class Score(InferTask):
@@ -44,13 +43,18 @@ class Score(InferTask):
         return True
 
     def __call__(self, request: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        predictor, attachments = self.versions.load(request.get("version"))
-        examination = predictor.score(predictor.prepare(request["scan"], modality=request.get("modality")))
-        slices, result = examination.slices, examination.result.to_dict()
-        if self.overlay and slices and slices.study.grid:
-            with tempfile.NamedTemporaryFile(suffix=".nii.gz", delete=False) as file:  # MONAI Label deletes it
-                write_volume(Path(file.name), self.overlay(slices, attachments), slices.study)
-            return file.name, result | {"label_names": self.labels}
-        if self.overlay and not request.get("save_label"):  # in a batch, the other studies must go on
-            raise StudyError(examination.result.reason or "Only a CT volume has an overlay.")
-        return None, result
+        predictor = self.versions.load(request.get("version"))
+        prepared = PreparedStudy.of(request["scan"], predictor.model, request.get("modality"))
+        explanation = Explanation(prepared, prepared.conclude(predictor.network(prepared.images)))
+        result = explanation.result.to_dict()
+        if self.overlay is None:
+            return None, result
+        try:
+            voxels = self.overlay(explanation)
+        except StudyError:
+            if request.get("save_label"):  # in a batch, the other studies must go on
+                return None, result
+            raise
+        with tempfile.NamedTemporaryFile(suffix=".nii.gz", delete=False) as file:  # MONAI Label deletes it
+            write_volume(Path(file.name), voxels, scored_ct(explanation).study)
+        return file.name, result | {"label_names": self.labels}

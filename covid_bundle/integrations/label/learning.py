@@ -33,13 +33,13 @@ class Certainty(ScoringMethod):
         self.versions = versions
 
     def __call__(self, request: dict[str, Any], datastore: Studies) -> dict[str, float | None]:
-        predictor, _ = self.versions.load()
+        predictor = self.versions.load()
         info, allowed, margins = predictor.model.info, request.get("limit", float("inf")), {}
         for image_id in datastore.get_unlabeled_images():
             file = datastore.work / "margins" / info.id / f"{image_id}.json"
             if not file.exists() and (allowed := allowed - 1) >= 0:
                 try:
-                    result = predictor.score(predictor.prepare(datastore.scan(image_id))).result
+                    result = predictor.predict(datastore.scan(image_id))
                 except StudyError:  # it may be back later
                     continue
                 positive = (result.probabilities or {}).get(info.classes.positive)
@@ -57,13 +57,13 @@ class LeastCertain(Strategy):
         self.certainty = certainty
 
     def __call__(self, request: dict[str, Any], datastore: Studies) -> dict[str, Any] | None:
-        def turn(image_id: str) -> tuple[int, float]:
+        def priority(image_id: str) -> tuple[int, float]:
             offered = datastore.get_image_info(image_id).get("strategy", {}).get(LEAST_CERTAIN, {})
             return offered.get("ts", 0), margins[image_id]
 
         found = self.certainty({"limit": SCORED_A_REQUEST}, datastore)
         margins = {image_id: margin for image_id, margin in found.items() if margin is not None}
-        chosen = min(margins, key=turn, default=None)
+        chosen = min(margins, key=priority, default=None)
         return {"id": chosen, "margin": margins[chosen]} if chosen else None
 
 
@@ -92,7 +92,7 @@ class FineTune(TrainTask):
         if training.returncode:
             raise CohortError(line.strip().removeprefix("Error: "))
         info = load_model(run).info
-        return {"version": run.name, "model": info.id, "run": str(run), "best": info.training["best"]}
+        return {"version": run.name, "model": info.id, "run": str(run), "best": info.training.best}
 
     def _write_table(self, table: Path, datastore: Studies) -> None:
         labels = dict(datastore.labelled())

@@ -19,6 +19,7 @@ from covid_bundle.reports.identity import study_title
 
 Place = dict[str, Any]
 STUDY_UID, INSTANCE_COUNT = "0020000D", "00201208"
+SERVER = "The DICOMweb server"
 URL_SCHEMES = ("http://", "https://")
 AS_STORED = (("application/dicom", "*"),)
 TIMEOUT_SECONDS = 120
@@ -40,7 +41,7 @@ class Folder:
         for scan in find_scans(source):
             if (scan.source, scan.key) == (source, place["key"]):
                 return scan
-        raise StudyError(f"{source} no longer holds the study.")
+        raise StudyError(source, "no longer holds the study")
 
 
 class DicomWeb:
@@ -63,7 +64,7 @@ class DicomWeb:
         with self._answering():
             found = self.client.search_for_studies(search_filters={"StudyInstanceUID": place["uid"]})
             if not found:
-                raise StudyError(f"The DICOMweb server no longer holds the study {place['uid']}.")
+                raise StudyError(SERVER, f"no longer holds the study {place['uid']}")
             folder = self.downloads / place["uid"]
             if not folder.is_dir() or len(os.listdir(folder)) < int(_value(found[0], INSTANCE_COUNT) or 0):
                 with atomic(folder) as draft:
@@ -77,7 +78,7 @@ class DicomWeb:
         try:
             yield
         except RequestException as error:
-            raise StudyError(f"The DICOMweb server gave no usable answer: {first_line(error)}.") from error
+            raise StudyError(SERVER, f"gave no usable answer: {first_line(error)}") from error
 
 
 def _value(study: dict[str, Any], tag: str) -> str:

@@ -4,9 +4,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from covid_bundle.errors import SettingError
+from covid_bundle.formats import BUNDLE_IN_RUN
 from covid_bundle.inference import Predictor, load_model
-from covid_bundle.inference.model import BUNDLE_IN_RUN
-from covid_bundle.reports.delivery import Attachments
 
 ORIGINAL, LATEST = "original", "latest"
 
@@ -25,7 +24,7 @@ class Versions:
     def next_run(self) -> Path:
         return self.folder / str(max((int(run.name) for run in self._runs()), default=0) + 1)
 
-    def load(self, version: object = None) -> tuple[Predictor, Attachments]:
+    def load(self, version: object = None) -> Predictor:
         finished = self.finished()
         name = list(finished)[-1] if version in (None, LATEST) else str(version)
         if name not in finished:
@@ -37,6 +36,5 @@ class Versions:
 
 
 @lru_cache(maxsize=3)
-def _open(path: Path) -> tuple[Predictor, Attachments]:
-    predictor = Predictor(path)
-    return predictor, Attachments(predictor.model)
+def _open(path: Path) -> Predictor:
+    return Predictor(path)

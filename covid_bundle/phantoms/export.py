@@ -9,12 +9,12 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
-from covid_bundle.cohort.phantom import Phantom, make_phantom
-from covid_bundle.cohort.splits import assign_splits
-from covid_bundle.cohort.table import TABLE_IN_FOLDER
+from covid_bundle.formats import TABLE_IN_FOLDER
 from covid_bundle.imaging.study import AIR_HU, Study
 from covid_bundle.output import atomic, require_unused, write_csv
+from covid_bundle.phantoms.anatomy import Phantom, make_phantom
 from covid_bundle.progress import track
+from covid_bundle.splits import assign_splits
 
 SEEDS_PER_COHORT = 1_000_000
 FIRST_SCAN = date(2020, 3, 13)

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from covid_bundle.imaging.orientation import slice_positions_mm
-from covid_bundle.imaging.study import Study, to_hu
+from covid_bundle.imaging.study import Study
 
 Mask = NDArray[np.bool_]
 
@@ -56,7 +55,7 @@ def make_phantom(seed: int, *, lesion_share: float = 0.0, shape: tuple[int, int,
     affine = np.eye(4)
     affine[:3, :3] = np.diag(spacing)[::-1]
     affine[:3, 3] = [axis[0] for axis in axes[::-1]]
-    return Phantom(Study(to_hu(hu), affine, slice_positions_mm(affine, shape[0])), lungs, lesions)
+    return Phantom(Study.of(hu, affine), lungs, lesions)
 
 
 def _lesions(

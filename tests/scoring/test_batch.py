@@ -3,10 +3,9 @@ import shutil
 import monai.bundle
 import pytest
 
-from covid_bundle import Predictor
 from covid_bundle.imaging import find_scans
 from covid_bundle.locations import CONFIGS
-from covid_bundle.reports.delivery import Delivery
+from covid_bundle.scoring import BatchScorer
 from tests.support import json_lines, read_rows, run_command
 
 
@@ -22,7 +21,7 @@ def written(folder):
 
 
 def test_a_stopped_run_goes_on_where_it_was(studies, tmp_path):
-    results = Delivery(Predictor(), out := tmp_path / "out").results(find_scans(studies))
+    results = BatchScorer(None, out := tmp_path / "out").results(find_scans(studies))
     next(results)
     results.close()
     before = written(out)
@@ -55,3 +54,15 @@ def test_the_inference_config_goes_on_too(studies, tmp_path):
         monai.bundle.run(config_file=str(CONFIGS / "inference.json"), dataset_dir=str(studies), output_dir=str(out))
         assert before.items() <= written(out).items()
         assert len(read_rows(out / "results.csv")) == 3
+
+
+def test_the_inference_config_writes_what_the_command_does(studies, tmp_path):
+    outputs = {"outputs": ["report", "dicom"], "output_dir": str(tmp_path / "config")}
+    monai.bundle.run(config_file=str(CONFIGS / "inference.json"), dataset_dir=str(studies), **outputs)
+    run_command("predict", studies, "--report", "--dicom", "--output", tmp_path / "command")
+    by_config, by_command = (
+        sorted(path.relative_to(folder) for path in folder.rglob("*"))
+        for folder in (tmp_path / "config", tmp_path / "command")
+    )
+    assert by_config == by_command
+    assert (tmp_path / "config/index.html").exists()

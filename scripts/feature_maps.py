@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from covid_bundle.imaging import find_scan, prepare
 from covid_bundle.inference import Model
-from covid_bundle.inference.model import WEIGHTS
 from covid_bundle.output import atomic
 from covid_bundle.training.data import to_unit_range
-from covid_bundle.weights import build_network, load_weights
+from covid_bundle.weights import load_network
 
 
 def draw_pooling_maps(models: Mapping[str, Model], picture: Path, output: Path) -> None:
@@ -33,7 +32,7 @@ def draw_pooling_maps(models: Mapping[str, Model], picture: Path, output: Path) 
 def _pooled_maps(model: Model, picture: Path) -> list[NDArray[np.generic]]:
     settings = model.info.preprocessing
     image = prepare(find_scan(picture), settings, settings.modality).images[0]
-    network = load_weights(build_network(model.info), model.file(WEIGHTS)).eval()
+    network = load_network(model)
     maps: list[NDArray[np.generic]] = [image]
     for name, module in network.named_modules():
         if name.endswith(".pool"):

@@ -18,10 +18,15 @@ from covid_bundle.inference.runtime import OnnxNetwork
 TOLERANCE = 1e-3  # of a probability
 
 
-def write_formats(network: nn.Module, image_size: int, torchscript: Path, onnx: Path, metadata: dict[str, Any]) -> None:
-    """Write both, then check that each gives the network's own probabilities, at another batch size."""
+def write_traced(
+    network: nn.Module, shape: tuple[int, ...], torchscript: Path, onnx: Path, metadata: dict[str, Any]
+) -> None:
+    """Write both, then check that each gives the network's own probabilities, at another batch size.
+
+    ``shape`` is that of one input, without its channel.
+    """
     network.eval()
-    example = torch.rand(2, 1, image_size, image_size)
+    example = torch.rand(2, 1, *shape)
     with warnings.catch_warnings(), torch.no_grad():
         # torch deprecates tracing, but MONAI's tools load TorchScript, and its successor takes many times as long.
         warnings.simplefilter("ignore")
@@ -38,7 +43,7 @@ def write_formats(network: nn.Module, image_size: int, torchscript: Path, onnx: 
             dynamic_axes=batch_axis,
             dynamo=False,
         )
-        images = _test_images(image_size)
+        images = _test_images(shape)
         batch = torch.from_numpy(images)[:, None] / 255
         expected = softmax(network(batch).numpy())
         outputs = {
@@ -58,7 +63,7 @@ def _remove_source_paths(torchscript: Path) -> None:
                 new.writestr(entry.filename, old.read(entry))
 
 
-def _test_images(size: int) -> np.ndarray[Any, np.dtype[np.uint8]]:
+def _test_images(shape: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.uint8]]:
     """Three smooth patterns. Noise would drive a trained network to certainty, where any two forms agree."""
-    rows, columns = np.mgrid[:size, :size] / size
+    *_, rows, columns = np.indices(shape) / shape[-1]
     return np.array([127 + 100 * np.sin(waves * rows) * np.cos(waves * columns) for waves in (3, 7, 13)], np.uint8)

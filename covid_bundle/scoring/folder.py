@@ -1,7 +1,6 @@
 """A folder of results: one JSON file a study, and one CSV of them all."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -10,16 +9,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covid_bundle import __version__
+from covid_bundle import __version__, formats
+from covid_bundle.errors import ModelError
+from covid_bundle.formats import INPUT_STAMPS, RESULTS_TABLE
 from covid_bundle.imaging import Scan
-from covid_bundle.imaging.preprocessing import Modality
 from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.result import Result
 from covid_bundle.output import write_csv, write_text
+from covid_bundle.settings import Modality
 
-SUMMARY = "results.csv"
-STAMPS = ".inputs"
-COLUMNS = ("source", "series_uid", "status", "label", "calibrated", "threshold", "lung_mm", "model", "reason")
+COLUMNS = (
+    "source",
+    "series_uid",
+    "status",
+    "label",
+    "calibrated",
+    "threshold",
+    "lung_mm",
+    "model",
+    "reason",
+    "caveats",
+)
 DIGEST_LENGTH = 12
 
 
@@ -52,26 +62,26 @@ class ResultFolder:
 
     def earlier(self, entry: Entry) -> Result | None:
         """The stored result, if scoring again would give the same. A study that was broken gets another try."""
-        with suppress(FileNotFoundError, ValueError):
-            if entry.stamp and (self.path / STAMPS / entry.digest).read_text() == entry.stamp:
-                result = Result.from_dict(json.loads((self.path / f"{entry.stem()}.json").read_bytes()))
+        with suppress(FileNotFoundError, ModelError):
+            if entry.stamp and (self.path / INPUT_STAMPS / entry.digest).read_text() == entry.stamp:
+                result = Result.from_dict(formats.RESULT.read(self.path / f"{entry.stem()}.json"))
                 return None if result.status == "error" else result
         return None
 
     def add(self, entry: Entry, result: Result) -> None:
-        (self.path / STAMPS / entry.digest).unlink(missing_ok=True)
+        (self.path / INPUT_STAMPS / entry.digest).unlink(missing_ok=True)
         write_text(self.path / f"{entry.stem()}.json", result.to_json() + "\n")
-        write_text(self.path / STAMPS / entry.digest, entry.stamp)
+        write_text(self.path / INPUT_STAMPS / entry.digest, entry.stamp)
 
     def write_summary(self) -> None:
         """Write every result in the folder as a row, whichever call made it."""
         classes = dict.fromkeys(column for row in self.rows() for column in row if column.startswith("p_"))
-        if self.path.is_dir():
-            write_csv(self.path / SUMMARY, [*COLUMNS[:4], *classes, *COLUMNS[4:]], self.rows())
+        write_csv(self.path / RESULTS_TABLE, [*COLUMNS[:4], *classes, *COLUMNS[4:]], self.rows())
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for file in sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json")):
-            result = json.loads(file.read_bytes()) | {"slices": None}
+            result = formats.RESULT.read(file)
+            result |= {"slices": None, "caveats": " ".join(result.get("caveats", ()))}
             yield result | {f"p_{name}": value for name, value in (result["probabilities"] or {}).items()}
 
 

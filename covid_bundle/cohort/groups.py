@@ -1,17 +1,14 @@
-"""Splitting cases so that nothing which belongs together is parted."""
+"""Which cases belong together, so that no split may part them."""
 
-import random
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from covid_bundle.cohort.cache import PreparedCase
-from covid_bundle.cohort.table import Case, Split
+from covid_bundle.cohort.table import Case
 from covid_bundle.imaging.cropping import resize
 
-SHARES: dict[Split, float] = {"train": 0.6, "val": 0.2, "test": 0.2}
 THUMBNAIL_SIZE = 24
 # Correlations of thumbnails: a picture saved again, and the next slice of the same scan.
 DUPLICATE_LIKENESS = 0.9995
@@ -44,7 +41,7 @@ def inseparable_groups(cases: Sequence[PreparedCase]) -> list[int]:
 
 
 def _alike_pairs(cases: Sequence[PreparedCase]) -> Iterable[tuple[int, int]]:
-    flat = np.flatnonzero([each.slice_count == 1 for each in cases])
+    flat = np.flatnonzero([each.slice_count == 1 and each.images().ndim == 3 for each in cases])
     thumbnails = np.zeros((len(flat), THUMBNAIL_SIZE**2), np.float32)
     for row, index in enumerate(flat.tolist()):
         thumbnail = resize(cases[index].images()[0], THUMBNAIL_SIZE).ravel()
@@ -57,27 +54,3 @@ def _alike_pairs(cases: Sequence[PreparedCase]) -> Iterable[tuple[int, int]]:
         block = slice(start, start + BLOCK_ROWS)
         rows, columns = np.nonzero(thumbnails[block] @ thumbnails.T >= needed[block, None])
         yield from zip(flat[rows + start].tolist(), flat[columns].tolist(), strict=True)
-
-
-def assign_splits(
-    labels: Sequence[str], groups: Sequence[int], seed: int, shares: Mapping[Split, float] = SHARES
-) -> list[Split]:
-    """Deal whole groups out, label by label, each to the split that is furthest behind its share.
-
-    Unlike scikit-learn's splitters this serves a label with only a few groups: its first three go to different splits.
-    """
-    members = defaultdict(list)
-    for label, group in zip(labels, groups, strict=True):
-        members[group].append(label)
-    overall = Counter(labels)
-    order = list(members)
-    random.Random(seed).shuffle(order)
-    # A group that could overfill a small split is dealt first, and so goes to training.
-    order.sort(key=lambda group: len(members[group]) < min(shares.values()) * overall[members[group][0]] / 2)
-    dealt: Counter[tuple[str, Split]] = Counter()
-    split_of = {}
-    for group in order:
-        rarest = min(members[group], key=lambda label: (overall[label], label))
-        split_of[group] = min(shares, key=lambda split: dealt[rarest, split] / shares[split])
-        dealt.update((label, split_of[group]) for label in members[group])
-    return [split_of[group] for group in groups]

@@ -1,0 +1,65 @@
+"""Every reason that we know of to doubt a figure or a result. Each is worded here, and every output shows it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Kind(StrEnum):
+    PHANTOMS = auto()
+    PATIENTS_UNKNOWN = auto()
+    SHARED_PATIENTS = auto()
+    SHORTCUT = auto()
+    VALIDATION_SPLIT = auto()
+    SEEN_IN_TRAINING = auto()
+    NOT_SCORED = auto()
+
+
+@dataclass(frozen=True)
+class Caveat:
+    kind: Kind
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+PHANTOMS = Caveat(Kind.PHANTOMS, "The model was trained on phantoms, and says nothing about patients.")
+PATIENTS_UNKNOWN = Caveat(
+    Kind.PATIENTS_UNKNOWN,
+    "Patients are unknown, so images of one patient may be in both training and testing, and figures may be too high.",
+)
+VALIDATION_SPLIT = Caveat(
+    Kind.VALIDATION_SPLIT, "Validation cases choose a model's epoch, calibration and threshold, so they flatter it."
+)
+
+
+def shared_patients(count: int) -> Caveat:
+    text = f"The split shares patients: {count} are on more than one side, so figures are too high."
+    return Caveat(Kind.SHARED_PATIENTS, text)
+
+
+def shortcut(column: str, balanced_accuracy: float) -> Caveat:
+    text = (
+        f"The {column} alone predicts the label, with a balanced accuracy of {balanced_accuracy:.0%}: "
+        f"the model may have learned the {column} instead of the disease."
+    )
+    return Caveat(Kind.SHORTCUT, text)
+
+
+def seen_in_training(count: int, total: int) -> Caveat:
+    text = f"The model was trained on {count} of these {total} cases, or on their patients."
+    return Caveat(Kind.SEEN_IN_TRAINING, text)
+
+
+def not_scored(count: int) -> Caveat:
+    return Caveat(Kind.NOT_SCORED, f"{count} cases got no score and are in no figure; predictions.csv says why.")
+
+
+def distinct(*groups: Iterable[Caveat]) -> tuple[Caveat, ...]:
+    """Those of all the groups, each once."""
+    return tuple(dict.fromkeys(caveat for group in groups for caveat in group))
+
+
+def sentences(caveats: Iterable[Caveat]) -> list[str]:
+    return [caveat.text for caveat in caveats]

@@ -1,0 +1,1 @@
+"""Synthetic chest CT studies, to try the software on without patients."""

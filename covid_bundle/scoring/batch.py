@@ -1,0 +1,126 @@
+"""The one way in which the command, the inference config and the Deploy app fill a folder of results."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from covid_bundle.errors import BrokenStudiesError, SettingError, StudyError
+from covid_bundle.formats import ONNX
+from covid_bundle.imaging import Scan
+from covid_bundle.imaging.threads import map_ahead
+from covid_bundle.inference.model import ModelLike, load_model
+from covid_bundle.inference.prepared import PreparedStudy
+from covid_bundle.inference.result import Result
+from covid_bundle.inference.runtime import OnnxNetwork
+from covid_bundle.reports.explanation import Explanation
+from covid_bundle.scoring.folder import Entry, ResultFolder
+from covid_bundle.scoring.writers import WRITERS
+from covid_bundle.settings import Modality
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is left to do for a study.
+
+    Attributes:
+        earlier: the result that the folder has for it, if scoring again would give the same.
+        missing: the outputs that it still lacks.
+    """
+
+    scan: Scan
+    entry: Entry
+    earlier: Result | None
+    missing: tuple[str, ...]
+
+    @property
+    def finished(self) -> Result | None:
+        """Its result, if it need not be read again."""
+        return None if self.missing else self.earlier
+
+
+class BatchScorer:
+    """A study that the folder already has, unchanged and with all that is asked for, is not read again.
+
+    :meth:`results` does it all with ONNX Runtime. A caller with a network of its own, as MONAI's evaluator is, calls
+    :meth:`plan` and :meth:`deliver` for each study, and then :meth:`summarize`.
+
+    Args:
+        model: a run or an exported bundle; None is the shipped model.
+        folder: where results go.
+        outputs: names of WRITERS.
+        modality: what pictures show.
+    """
+
+    def __init__(
+        self,
+        model: ModelLike,
+        folder: str | os.PathLike[str],
+        outputs: Sequence[str] = (),
+        modality: Modality | None = None,
+    ) -> None:
+        self.outputs = [outputs] if isinstance(outputs, str) else list(outputs)
+        if unknown := [name for name in self.outputs if name not in WRITERS]:
+            raise SettingError(f"There is no output {unknown[0]!r}; choose from {', '.join(WRITERS)}.")
+        self.model = load_model(model)
+        self.folder = ResultFolder(str(folder))
+        self.modality = modality
+
+    def results(self, scans: Iterable[Scan]) -> Iterator[Result]:
+        """The next study is read while this one is scored. The summary is written however this ends."""
+        network = self._network
+        try:
+            for task, work in map_ahead(self._read, scans):
+                if isinstance(work, Result):
+                    yield work
+                else:
+                    yield self.deliver(task, work, work.conclude(network(work.images)))
+        finally:
+            self.summarize()
+
+    def plan(self, scan: Scan) -> Task:
+        entry = Entry.of(scan, self.model.info, self.modality)
+        earlier = self.folder.earlier(entry)
+        settled = []
+        if earlier:
+            settled = [kind for kind, name in earlier.files.items() if (self.folder.path / name).exists()]
+            settled += earlier.not_written
+        return Task(scan, entry, earlier, tuple(kind for kind in self.outputs if kind not in settled))
+
+    def deliver(self, task: Task, prepared: PreparedStudy, result: Result) -> Result:
+        """Write the outputs that are missing, and then the result, which names them."""
+        result = task.earlier or result
+        explanation = Explanation(prepared, result)
+        files, not_written = dict(result.files), dict(result.not_written)
+        for kind in task.missing:
+            name = task.entry.stem(explanation.title) + WRITERS[kind].suffix
+            try:
+                WRITERS[kind].write(self.folder.path / name, explanation)
+                files[kind] = name
+            except StudyError as error:
+                not_written[kind] = str(error)
+        result = replace(result, files=files, not_written=not_written)
+        self.folder.add(task.entry, result)
+        return result
+
+    def summarize(self) -> None:
+        if not self.folder.path.is_dir():
+            return
+        self.folder.write_summary()
+        for kind in self.outputs:
+            if write_summary := WRITERS[kind].write_summary:
+                write_summary(self.folder.path, self.folder.rows(), self.model.info)
+
+    def fail_if_broken(self, broken: int) -> None:
+        if broken:
+            raise BrokenStudiesError(
+                f"{broken} of the studies could not be read; all results are in {self.folder.path}."
+            )
+
+    @cached_property
+    def _network(self) -> OnnxNetwork:
+        return OnnxNetwork(self.model.file(ONNX))
+
+    def _read(self, scan: Scan) -> tuple[Task, Result | PreparedStudy]:
+        task = self.plan(scan)
+        return task, task.finished or PreparedStudy.of(scan, self.model, self.modality)
