@@ -1,0 +1,1 @@
+"""Outlining the lungs and their opacities with a network, without torch."""

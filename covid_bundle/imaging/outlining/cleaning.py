@@ -1,0 +1,44 @@
+"""Taking out of an outline what cannot be lung in three dimensions, though it may look so in one slice."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from covid_bundle.imaging.outlining.outline import NOT_LUNG
+
+CELL = 4  # pieces are found among blocks of this many pixels a side, which also bridges a fissure or a vessel
+MIN_LUNG_CM2 = 5.0  # in some slice of the largest piece; an infant's lung has several times as much
+MIN_PIECE_CM2 = 1.0
+MIN_PIECE_SHARE = 0.03  # of the largest piece's volume
+
+
+def remove_stray_lung(labels: NDArray[np.uint8], pixel_cm2: float) -> None:
+    """Clear, in place, the pieces of (slices, size, size) that are too small, or lie above or below the lungs.
+
+    Such are a sinus, a loop of bowel and a fold of a blanket.
+    """
+    cells = _lung_pixels_in_cells(labels)
+    pieces, count = ndimage.label(cells)
+    if not count:
+        return
+    occupied = np.nonzero(cells)
+    areas_cm2 = np.zeros((count + 1, len(labels)))  # of each piece in each slice
+    np.add.at(areas_cm2, (pieces[occupied], occupied[0]), cells[occupied] * pixel_cm2)
+    stray = ~_is_lung(areas_cm2)
+    stray[0] = False
+    for index in np.flatnonzero(areas_cm2[stray].any(0)):
+        labels[index][stray[pieces[index]].repeat(CELL, 0).repeat(CELL, 1)] = NOT_LUNG
+
+
+def _is_lung(areas_cm2: NDArray[np.float64]) -> NDArray[np.bool_]:
+    volumes, widest_cm2 = areas_cm2.sum(1), areas_cm2.max(1)
+    large = (volumes >= MIN_PIECE_SHARE * volumes.max()) & (widest_cm2 >= MIN_LUNG_CM2)
+    # Thick slices part the rim of a lung's base from the rest. It still lies in slices that have lung.
+    beside = areas_cm2[:, areas_cm2[large].any(0)].any(1)
+    return large | (beside & (widest_cm2 >= MIN_PIECE_CM2))
+
+
+def _lung_pixels_in_cells(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    lung = (labels != NOT_LUNG).view(np.uint8)
+    rows = sum(lung[:, offset::CELL] for offset in range(CELL))
+    return np.asarray(sum(np.asarray(rows)[:, :, offset::CELL] for offset in range(CELL)))

@@ -1,0 +1,65 @@
+"""What the outlining network sees: which box of a slice, and in which units. Training and prediction share it."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from covid_bundle.imaging.outlining.outline import Box
+
+Values = TypeVar("Values", bound=Any)  # a NumPy array or a torch tensor
+
+# Below is air or padding. Above is bone or contrast, which many published volumes have clipped.
+INPUT_RANGE_HU = (-1000, 300)
+INPUT_CENTRE_HU, INPUT_UNIT_HU = -450, 400
+
+BODY_HU = -500
+BODY_CELLS = 96  # along each side of the coarse grid on which the body is found
+BODY_SLICES = 16
+SMALLEST_BODY_PART = 0.3  # of the largest part's area: less is an arm, or a rail of the couch
+LUNG_MARGIN = 0.05  # of the body's depth or width
+BODY_CORE = 0.55  # of the same: the middle of the body is always in view, however little lung was found
+
+
+def network_input(hu: Values) -> Values:
+    """From Hounsfield units as floats to values of about -1.4 to 1.9."""
+    return (hu.clip(*INPUT_RANGE_HU) - INPUT_CENTRE_HU) / INPUT_UNIT_HU
+
+
+def body_box(hu: NDArray[Any]) -> Box:
+    """Around the body in (slices, rows, columns), so that a child in a wide field fills the view as an adult does."""
+    _, rows, columns = hu.shape
+    row_step, column_step = max(1, rows // BODY_CELLS), max(1, columns // BODY_CELLS)
+    coarse = hu[:: -(-len(hu) // BODY_SLICES), ::row_step, ::column_step]
+    solid = ndimage.minimum_filter(coarse > BODY_HU, (1, 3, 3)).any(0)  # without the couch's thin shell
+    parts, count = ndimage.label(solid)
+    if not count:
+        return slice(0, rows), slice(0, columns)
+    areas = np.bincount(parts.ravel())
+    areas[0] = 0
+    down, across = bounding_box((areas >= SMALLEST_BODY_PART * areas.max())[parts])
+    # Two cells more on each side give back what the filter took, and the skin.
+    return (
+        slice(max(0, (down.start - 2) * row_step), min(rows, (down.stop + 2) * row_step)),
+        slice(max(0, (across.start - 2) * column_step), min(columns, (across.stop + 2) * column_step)),
+    )
+
+
+def chest_box(footprint: NDArray[np.bool_], body: Box) -> Box:
+    """Around the lungs and their ribs. ``footprint`` is (rows, columns): where lung was seen, if anywhere."""
+    spans = []
+    lungs = bounding_box(footprint) if footprint.any() else (None, None)
+    for lung, trunk, limit in zip(lungs, body, footprint.shape, strict=True):
+        middle, length = (trunk.start + trunk.stop) / 2, trunk.stop - trunk.start
+        start, stop = middle - BODY_CORE * length / 2, middle + BODY_CORE * length / 2
+        if lung:
+            start, stop = min(start, lung.start), max(stop, lung.stop)
+        margin = LUNG_MARGIN * length
+        spans.append(slice(max(0, int(start - margin)), min(limit, int(stop + margin) + 1)))
+    return spans[0], spans[1]
+
+
+def bounding_box(mask: NDArray[np.bool_]) -> Box:
+    rows, columns = np.flatnonzero(mask.any(1)).tolist(), np.flatnonzero(mask.any(0)).tolist()
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
