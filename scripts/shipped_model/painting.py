@@ -89,7 +89,7 @@ class Canvas:
 
     def blob(self, centre: Map, radius: float, *, ragged: float, edge_mm: float) -> Map:
         outline = radius * (1 + ragged * (self.noise(radius * 0.9) + 0.5 * self.noise(max(4, radius / 3))))
-        return _step(outline - self.distance(centre, self.uniform(1, 1.35)), edge_mm)
+        return step(outline - self.distance(centre, self.uniform(1, 1.35)), edge_mm)
 
     def one_side(self) -> NDArray[np.bool_]:
         middle = self.grid[1].max() / 2
@@ -103,7 +103,7 @@ class Canvas:
         return float((np.clip(fluid, 0, 1) * (self.hu < -600))[self.lungs].sum()) * self.mm**2 / 100
 
 
-def _step(inside_mm: Map, edge_mm: float) -> Map:
+def step(inside_mm: Map, edge_mm: float) -> Map:
     return 0.5 + 0.5 * np.tanh(inside_mm / edge_mm)
 
 
@@ -123,19 +123,19 @@ def covid(canvas: Canvas) -> Map:
     elif pattern == "sheets":
         field = c.noise(c.uniform(22, 55)) + 0.45 * c.noise(c.uniform(7, 14)) + c.uniform(0, 3.5) * outer
         level = np.quantile(field[c.lungs], c.uniform(0.25, 0.85))
-        extent = _step(field - level, c.uniform(0.1, 0.6))
+        extent = step(field - level, c.uniform(0.1, 0.6))
     else:
         reach = c.uniform(12, 28) * (1 + 0.35 * c.noise(22) + 0.2 * c.noise(8))
         field = c.noise(55) + 2 * c.outwardness + c.backness
-        extent = _step(reach - c.depth, c.uniform(1.5, 5)) * _step(field - np.quantile(field[c.lungs], 0.6), 0.25)
-        extent *= _step(c.depth - c.uniform(-5, 4), 1.5)  # the outermost lung is often spared
+        extent = step(reach - c.depth, c.uniform(1.5, 5)) * step(field - np.quantile(field[c.lungs], 0.6), 0.25)
+        extent *= step(c.depth - c.uniform(-5, 4), 1.5)  # the outermost lung is often spared
     density = c.uniform(0.17, 0.55) * (1 + c.uniform(0.05, 0.25) * c.noise(9) + c.uniform(0.03, 0.18) * c.noise(3.5))
     if c.chance(0.3):  # crazy paving
         density = density + c.uniform(0.1, 0.25) * np.exp(-((c.noise(c.uniform(6, 10)) / 0.3) ** 2))
     if c.chance(0.35):  # it has begun to consolidate
-        density = density + c.uniform(0.2, 0.5) * _step(c.noise(c.uniform(8, 20)) - c.uniform(0, 0.8), 0.5) * extent
+        density = density + c.uniform(0.2, 0.5) * step(c.noise(c.uniform(8, 20)) - c.uniform(0, 0.8), 0.5) * extent
     elif pattern != "sheets" and c.chance(0.25):  # it is nearly solid, with frayed edges and open bronchi
-        extent = _step(extent - 0.45 + 0.16 * c.noise(5), 0.25) * (extent > 0.03)
+        extent = step(extent - 0.45 + 0.16 * c.noise(5), 0.25) * (extent > 0.03)
         density = c.uniform(0.65, 0.9) + 0.14 * c.noise(4.5)
     vessels = np.clip((c.hu - ndimage.uniform_filter(c.hu, 5)) / 600, 0, 0.3)  # they swell within a lesion
     return extent * (density + c.uniform(0, 1) * vessels)
@@ -149,12 +149,12 @@ def other_pneumonia(canvas: Canvas) -> Map:
     if c.chance(0.55):
         radius = c.uniform(18, 50)
         fluid = c.blob(centre, radius, ragged=c.uniform(0.15, 0.35), edge_mm=c.uniform(1, 4)) * c.uniform(0.8, 1.05)
-        bronchi = np.exp(-((c.noise(16) / 0.14) ** 2)) * _step(c.noise(14) - 0.3, 0.3)
+        bronchi = np.exp(-((c.noise(16) / 0.14) ** 2)) * step(c.noise(14) - 0.3, 0.3)
         fluid = fluid * (1 - c.uniform(0.3, 0.9) * bronchi) * (1 + c.uniform(0, 0.15) * c.noise(5))
         fluid = np.maximum(fluid, c.uniform(0, 1) * _nodules(c, centre, radius * 1.3))
         if c.chance(0.5):  # a fissure stops it
             down, across = c.grid - centre[:, None, None]
-            fluid *= _step(down + c.uniform(-0.7, 0.7) * across + c.uniform(0.2, 0.7) * radius, 1.2)
+            fluid *= step(down + c.uniform(-0.7, 0.7) * across + c.uniform(0.2, 0.7) * radius, 1.2)
     else:
         fluid = _nodules(c, centre, c.uniform(22, 50))
     return fluid * side
@@ -163,7 +163,7 @@ def other_pneumonia(canvas: Canvas) -> Map:
 def _nodules(canvas: Canvas, centre: Map, radius: float) -> Map:
     c = canvas
     region = c.blob(centre, radius, ragged=0.25, edge_mm=8)
-    dots = _step(c.noise(c.uniform(3.5, 7)) + region - c.uniform(1.3, 1.9), 0.35)
+    dots = step(c.noise(c.uniform(3.5, 7)) + region - c.uniform(1.3, 1.9), 0.35)
     return region * (dots * c.uniform(0.45, 0.85) + c.uniform(0, 0.1))
 
 
@@ -178,14 +178,14 @@ def effusion(canvas: Canvas) -> Map:
     c = canvas
     lifted = ndimage.shift(c.lungs.astype(np.float32), (-c.uniform(6, 30) / c.mm, 0), order=1)
     side = c.one_side() | c.chance(0.35)
-    return _step(0.5 - ndimage.gaussian_filter(lifted, 3), 0.08) * _step(c.backness - 0.72, 0.03) * side
+    return step(0.5 - ndimage.gaussian_filter(lifted, 3), 0.08) * step(c.backness - 0.72, 0.03) * side
 
 
 def dependent_haze(canvas: Canvas) -> Map:
     """Lung under its own weight, or breathed out: denser towards the back, smoothly and on both sides."""
     c = canvas
     slope = c.uniform(0, 0.22) * c.backness ** c.uniform(1.5, 5) + c.uniform(0, 0.1)
-    rim = c.uniform(0, 0.35) * np.exp(-c.depth / c.uniform(3, 8)) * _step(c.backness - c.uniform(0.7, 0.88), 0.08)
+    rim = c.uniform(0, 0.35) * np.exp(-c.depth / c.uniform(3, 8)) * step(c.backness - c.uniform(0.7, 0.88), 0.08)
     return (slope + rim) * (1 + 0.12 * c.noise(40))
 
 
@@ -200,7 +200,7 @@ def dome(canvas: Canvas) -> Map:
     """The diaphragm or the heart, partly within a thick slice: an even haze beside or in place of solid tissue."""
     c = canvas
     centre = c.place(np.exp(-((c.backness - 0.4) ** 2) / 0.02) * c.depth**2)
-    return _step(c.uniform(15, 35) - c.distance(centre, 1.1), c.uniform(6, 14)) * c.uniform(0.7, 1.1)
+    return step(c.uniform(15, 35) - c.distance(centre, 1.1), c.uniform(6, 14)) * c.uniform(0.7, 1.1)
 
 
 def breathing_blur(canvas: Canvas) -> None:
@@ -209,3 +209,29 @@ def breathing_blur(canvas: Canvas) -> None:
     moved = c.grid / c.mm + np.stack([c.noise(90), c.noise(90)]) * c.uniform(1.5, 4) / c.mm
     share = c.uniform(0.3, 0.5)
     c.hu = (1 - share) * c.hu + share * ndimage.map_coordinates(c.hu, moved, order=1, mode="nearest")
+
+
+def shallow_breath(canvas: Canvas) -> Map:
+    """Lung that is breathed out, as in a radiotherapy scan: grey throughout, more so at the back, a little mosaic."""
+    c = canvas
+    slope = c.uniform(0.03, 0.2) + c.uniform(0.05, 0.3) * c.backness ** c.uniform(1, 4)
+    return slope * (1 + c.uniform(0, 0.15) * c.noise(c.uniform(15, 40)))
+
+
+def lobar_consolidation(canvas: Canvas) -> Map:
+    """Airless out to the pleura, from the back or in all of one lung, with a few open bronchi."""
+    c = canvas
+    extent = step(c.backness - c.uniform(-0.1, 0.8) + c.uniform(0.02, 0.15) * c.noise(25), c.uniform(0.02, 0.15))
+    bronchi = np.exp(-((c.noise(14) / 0.15) ** 2)) * step(c.noise(12) - c.uniform(0, 1.2), 0.3) * step(c.depth - 6, 2)
+    density = c.uniform(0.85, 1.1) + c.uniform(0, 0.12) * c.noise(6)
+    return extent * (c.one_side() | c.chance(0.35)) * density * (1 - c.uniform(0.4, 0.9) * bronchi)
+
+
+def small_foci(canvas: Canvas) -> Map:
+    """Early disease: scattered spots of ground glass, little wider than the vessels among them."""
+    c = canvas
+    spots = [
+        c.blob(c.place(), c.uniform(3, 10), ragged=c.uniform(0.15, 0.4), edge_mm=c.uniform(1, 3)) * c.uniform(0.2, 0.5)
+        for _ in range(c.random.integers(2, 12))
+    ]
+    return np.max(spots, 0) * (1 + c.uniform(0.1, 0.3) * c.noise(4))

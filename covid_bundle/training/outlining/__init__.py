@@ -1,0 +1,1 @@
+"""Training the outlining network on masks."""
