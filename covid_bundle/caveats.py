@@ -13,6 +13,7 @@ class Kind(StrEnum):
     VALIDATION_SPLIT = auto()
     SEEN_IN_TRAINING = auto()
     NOT_SCORED = auto()
+    OTHER_OUTLINER = auto()
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ PATIENTS_UNKNOWN = Caveat(
 )
 VALIDATION_SPLIT = Caveat(
     Kind.VALIDATION_SPLIT, "Validation cases choose a model's epoch, calibration and threshold, so they flatter it."
+)
+OTHER_OUTLINER = Caveat(
+    Kind.OTHER_OUTLINER, "The model's outliner was replaced after its probabilities were calibrated and measured."
 )
 
 

@@ -21,9 +21,15 @@ FINGERPRINTS = "models/seen_images.txt"
 MODEL_CARD = "docs/README.md"
 DATA_LICENSE = "docs/data_license.txt"
 MODEL_FILES = (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS)
+OUTLINER_WEIGHTS = "models/outliner.pt"
+OUTLINER_ONNX = "models/outliner.onnx"
+OUTLINER_FINGERPRINTS = "models/outliner_seen_images.txt"
+OUTLINER_FILES = (OUTLINER_WEIGHTS, OUTLINER_ONNX, OUTLINER_FINGERPRINTS)
 
 # In a run.
 BUNDLE_IN_RUN = "bundle"
+OUTLINER_IN_RUN = "outliner"
+OUTLINER_RECORD = "outliner/outliner.json"
 RUN_RECORD = "run.json"
 RUN_CONFIG = "config.json"
 SPLIT_OF_RUN = "split.csv"
@@ -42,6 +48,7 @@ INPUT_STAMPS = ".inputs"
 EVALUATION_JSON = "evaluation.json"
 EVALUATION_PAGE = "evaluation.html"
 PREDICTIONS_TABLE = "predictions.csv"
+OUTLINES_TABLE = "outlines.csv"
 COMPARISON_JSON = "comparison.json"
 COMPARISON_PAGE = "comparison.html"
 COMPARISON_TABLE = "comparison.csv"

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 from covid_bundle.errors import SettingError
 
 Modality = Literal["ct", "xray"]
-OptimizerName = Literal["sgd", "adam", "adamw", "nadam", "radam"]
+OptimizerName = Literal["sgd", "adam", "adamw", "muon", "nadam", "radam"]
 ScheduleName = Literal["one_cycle", "step", "plateau", "constant"]
 
 
@@ -86,6 +86,7 @@ class Settings(Preprocessing):
     output_dir: Path | None = setting(None, CALL)
     cache_dir: Path | None = setting(None, CALL)
     initial_model: Path | None = setting(None, CALL)
+    outliner: Path | None = setting(None, CALL)
     resume: bool = setting(False, CALL)
     allow_shared_patients: bool = setting(False, CALL)
     workers: int = setting(0, CALL, ge=0)
@@ -126,6 +127,11 @@ class Settings(Preprocessing):
     sharpness: float = setting(1.0, FIXED, ge=0)
     noise: float = setting(0.02, FIXED, ge=0)
 
+    @property
+    def starts_trained(self) -> bool:
+        """Whether an outlining run goes on from an outliner."""
+        return bool(self.initial_model or self.outliner)
+
     def __post_init__(self) -> None:
         if self.volume_depth and self.modality != "ct":
             raise SettingError("volume_depth is for CT; a radiograph has no depth.")
@@ -140,7 +146,7 @@ class Settings(Preprocessing):
                 raise unknown_setting(name, SCOPES)
             if value == "null":
                 values[name] = None
-            elif name in _PATHS and value is not None:
+            elif name in _PATHS and value is not None and not _names_shipped_model(name, value):
                 values[name] = Path(str(value)).absolute()  # a folder named 2020 comes as a number
         try:
             return TypeAdapter(cls).validate_python(values)
@@ -169,6 +175,10 @@ class Settings(Preprocessing):
 
 SCOPES: dict[str, Scope] = {each.name: each.metadata["scope"] for each in fields(Settings)}
 _PATHS = [each.name for each in fields(Settings) if each.type == Path | None]
+
+
+def _names_shipped_model(name: str, value: object) -> bool:
+    return name in ("initial_model", "outliner") and str(value) == "shipped"
 
 
 def unknown_setting(name: str, known: Iterable[str]) -> SettingError:

@@ -1,5 +1,7 @@
 """A stored model as a torch network. Only tensors and plain values are unpickled, so weights cannot run code."""
 
+import copy
+import hashlib
 import pickle
 import warnings
 from pathlib import Path
@@ -82,3 +84,21 @@ def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:
     if any(tensor.ndim == 5 for tensor in network.state_dict().values()):  # that layout is for 2D
         return network.to(device)
     return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def plain_copy(network: nn.Module) -> nn.Module:
+    """On the CPU, with its weights in the usual order."""
+    return copy.deepcopy(network).to(device="cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+
+
+def weights_id(network: nn.Module) -> str:
+    """The start of the weights' SHA-256."""
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()[:12]
+
+
+def joint_id(classifier_id: str, outliner_id: str) -> str:
+    """That of a model, whose results depend on both of its networks."""
+    return hashlib.sha256(f"{classifier_id} {outliner_id}".encode()).hexdigest()[: len(classifier_id)]

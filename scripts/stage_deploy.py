@@ -56,6 +56,8 @@ def stage(folder: Path, model: Model) -> None:
         for name in MODEL_FILES:
             (target := draft / "models" / "covid" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(model.file(name), target)
+        if model.outliner:
+            model.outliner.copy_to(draft / "models" / "covid")
 
 
 def package_command(folder: Path) -> list[str]:

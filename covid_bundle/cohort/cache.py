@@ -44,6 +44,11 @@ class PreparedCase:
         """(slices, size, size), or (1, depth, size, size) for a 3D network, mapped from disk."""
         return np.load(self.file, mmap_mode="r")
 
+    @property
+    def record(self) -> str:
+        """What a run keeps of it, to tell whether it is resumed on the same data."""
+        return f"{self.fingerprint} {self.case.split} {self.case.label}"
+
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -76,14 +81,14 @@ def _prepare_cases(
         by_image[case.image].append(index)
     outcomes: dict[int, PreparedCase | Exclusion] = {}
     for image, indices in track(by_image.items(), "Preparing", "cases"):
-        identity = ascii((_code_digest(), settings, _stamps(image)))
+        identity = ascii((code_digest(), settings, stamps(image)))
         source = hashlib.sha256(identity.encode())
         entries = {}
         for key in {cases[index].study_key for index in indices}:
             digest = source.copy()
             digest.update(key.encode())
             entries[key] = folder / f"{digest.hexdigest()[:40]}.json"
-        faults = dict(_fill(image, {key: entry for key, entry in entries.items() if not _whole(entry)}, settings))
+        faults = dict(_fill(image, {key: entry for key, entry in entries.items() if not is_whole(entry)}, settings))
         for index in indices:
             case = cases[index]
             if case.study_key in faults:
@@ -98,17 +103,17 @@ def _prepare_cases(
     )
 
 
-def _whole(entry: Path) -> bool:
+def is_whole(entry: Path) -> bool:
     return entry.exists() and entry.with_suffix(".npy").exists()
 
 
-def _stamps(image: Path) -> list[object]:
+def stamps(image: Path) -> list[object]:
     detached = File(str(image)).has_suffix(*DETACHED_SUFFIXES)
     return [image.name, *(file.stamp() for file in walk(image.parent if detached else image))]
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     sources = [path.read_bytes() for path in sorted(Path(imaging.__file__).parent.rglob("*.py"))]
     libraries = [version(name).encode() for name in ("pillow", "imagecodecs", "scipy", "numpy")]
     return hashlib.sha256(b"".join(sources + libraries)).hexdigest()

@@ -1,8 +1,9 @@
 """A cohort that is ready to train on: prepared, split, and checked for leaks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from covid_bundle import __version__, processes
@@ -23,10 +24,10 @@ MAX_LOGGED_EXCLUSIONS = 10
 
 
 @dataclass(frozen=True)
-class Cohort:
+class SplitCases:
+    """The cases of a run, each with its split, and those that were left out."""
+
     cases: tuple[PreparedCase, ...]
-    classes: Classes
-    preprocessing: Preprocessing
     excluded: tuple[Exclusion, ...]
 
     def part(self, split: Split) -> list[PreparedCase]:
@@ -39,6 +40,14 @@ class Cohort:
         if any(each.scanner == MANUFACTURER for each in self.cases):
             found.append(PHANTOMS)
         return found
+
+
+@dataclass(frozen=True)
+class Cohort(SplitCases):
+    """A classifier's."""
+
+    classes: Classes
+    preprocessing: Preprocessing
 
 
 def load_cohort(
@@ -64,25 +73,30 @@ def load_cohort(
         classes = Classes.of(known_classes.names, positive_class or known_classes.positive)
     else:
         classes = Classes.of((case.label for case in cases), positive_class)
-    if (shared := shared_patient_count(cases)) and not allow_shared_patients:
-        raise CohortError(
-            f"{data} has {shared} patients in more than one split, which makes a model look better than it is; "
-            "split by patient, or pass allow_shared_patients."
-        )
+    if not allow_shared_patients:
+        refuse_shared_patients(data, cases)
     prepared, excluded = prepare_cases(cases, preprocessing, cache_dir)
     if not prepared:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
-    prepared = _complete_split(prepared, seed)
+    prepared = complete_split(prepared, seed)
     if not allow_shared_patients:
-        prepared, copies = _without_copies_of_held_out(prepared)
+        prepared, copies = without_copies_of_held_out(prepared)
         excluded += copies
     report_exclusions(excluded)
-    cohort = Cohort(tuple(prepared), classes, preprocessing, tuple(excluded))
+    cohort = Cohort(tuple(prepared), tuple(excluded), classes, preprocessing)
     _require_classes(data, "training", [each.case for each in cohort.part("train")])
     _require_classes(data, "validation", [each.case for each in cohort.part("val")])
     if untrained := {case.label for case in cases} - {each.case.label for each in cohort.part("train")}:
         raise CohortError(f"{data} has no training case with the label {min(untrained)!r}.")
     return cohort
+
+
+def refuse_shared_patients(data: Path, cases: Sequence[Case]) -> None:
+    if shared := shared_patient_count(cases):
+        raise CohortError(
+            f"{data} has {shared} patients in more than one split, which makes a model look better than it is; "
+            "split by patient, or pass allow_shared_patients."
+        )
 
 
 def report_exclusions(excluded: Sequence[Exclusion]) -> None:
@@ -107,21 +121,23 @@ def _require_classes(data: Path, part: str, cases: Sequence[Case]) -> None:
         raise CohortError(f"The {part} set of {data} has {found}; it needs at least two classes.")
 
 
-def _complete_split(prepared: list[PreparedCase], seed: int) -> list[PreparedCase]:
+def complete_split(
+    prepared: Sequence[PreparedCase], seed: int, stratum: Callable[[Case], str] = attrgetter("label")
+) -> list[PreparedCase]:
     """Split cases that have no split, or take a validation set from a training set that comes without one."""
     stated = {each.case.split for each in prepared}
     if "val" in stated:
-        return prepared
+        return list(prepared)
     shares = SHARES.copy()
     if stated != {None}:
         del shares["test"]
     free = [each for each in prepared if each.case.split != "test"]
-    splits = assign_splits([each.case.label for each in free], inseparable_groups(free), seed, shares)
+    splits = assign_splits([stratum(each.case) for each in free], inseparable_groups(free), seed, shares)
     placed = [replace(each, case=replace(each.case, split=split)) for each, split in zip(free, splits, strict=True)]
     return placed + [each for each in prepared if each.case.split == "test"]
 
 
-def _without_copies_of_held_out(prepared: list[PreparedCase]) -> tuple[list[PreparedCase], list[Exclusion]]:
+def without_copies_of_held_out(prepared: list[PreparedCase]) -> tuple[list[PreparedCase], list[Exclusion]]:
     held_out = {each.fingerprint: each.case for each in prepared if each.case.split != "train"}
     kept, copies = [], []
     for each in prepared:

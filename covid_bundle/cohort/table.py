@@ -24,6 +24,7 @@ SPLIT_NAMES: dict[str, Split] = {
 PATIENT_NAMES = ("patient", "patient id", "subject", "subject id")
 STUDY_COLUMN = "study_key"
 FOLD_COLUMN = "fold"
+LUNG_COLUMN, LESION_COLUMN, LOBE_COLUMN = MASK_COLUMNS = "lung_mask", "lesion_mask", "lobe_mask"
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class Case:
     """One row of a cohort.
 
     Attributes:
+        label: empty only if the table was read without labels.
         study_key: which of the DICOM studies at ``image`` is meant, where there are several.
         columns: the table's other cells, such as ``site``.
+        masks: the file under each of MASK_COLUMNS. An empty cell, which is not here, means that the mask is unknown.
     """
 
     image: Path
@@ -41,41 +44,63 @@ class Case:
     split: Split | None = None
     study_key: str = ""
     columns: Mapping[str, str] = field(default_factory=dict)
+    masks: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def identity(self) -> tuple[Path, str]:
         """The same for one image, whichever table names it."""
-        # A linked file keeps its own name, since its target may have no suffix to tell its format by.
-        path = self.image.parent.resolve() / self.image.name if self.image.is_file() else self.image.resolve()
-        return path, self.study_key
+        return _resolved(self.image), self.study_key
 
     def to_row(self, folder: Path) -> dict[str, object]:
         """The cells of a table that lies in ``folder``."""
-        # Both are resolved because ".." leads out of a linked folder's target, not out of the link.
-        image = Path(os.path.relpath(self.identity[0], folder.resolve())).as_posix()
-        own = {"image": image, "label": self.label, "patient": self.patient, "split": self.split}
-        return {**own, **self.columns, STUDY_COLUMN: self.study_key}
+        own = {
+            "image": _relative(self.image, folder),
+            "label": self.label,
+            "patient": self.patient,
+            "split": self.split,
+        }
+        masks = {
+            column: _relative(self.masks[column], folder) if column in self.masks else ""
+            for column in MASK_COLUMNS
+            if column in self.columns
+        }
+        return {**own, **self.columns, **masks, STUDY_COLUMN: self.study_key}
 
 
-def read_cases(data: Path, *, check_images: bool = True) -> list[Case]:
-    """Read a cohort table, a Decathlon-style list, a folder that holds a ``cohort.csv``, or a folder of classes."""
+def _resolved(path: Path) -> Path:
+    # A linked file keeps its own name, since its target may have no suffix to tell its format by.
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+
+
+def _relative(path: Path, folder: Path) -> str:
+    # Both are resolved because ".." leads out of a linked folder's target, not out of the link.
+    return Path(os.path.relpath(_resolved(path), folder.resolve())).as_posix()
+
+
+def read_cases(data: Path, *, check_images: bool = True, labelled: bool = True) -> list[Case]:
+    """Read a cohort table, a Decathlon-style list, a folder that holds a ``cohort.csv``, or a folder of classes.
+
+    Unless ``labelled``, a table may lack labels, as one of masks may.
+    """
     if (data / TABLE_IN_FOLDER).is_file():
         data /= TABLE_IN_FOLDER
-    cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images))
+    cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images, labelled))
     if not cases:
         raise CohortError(f"{data} has no subfolders with images; it needs one for each class.")
     labels = unify_spellings([case.label for case in cases])
     return [replace(case, label=label) for case, label in zip(cases, labels, strict=True)]
 
 
-def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
+def _table_cases(table: Path, check_images: bool, labelled: bool) -> Iterator[Case]:
     if table.suffix.lower() == ".json":
         sheet = read_decathlon(table)
     else:
-        sheet = read_sheet(table, {"column named image": ["image"], "column named label": ["label"]})
+        needed = ("image", "label") if labelled else ("image",)
+        sheet = read_sheet(table, {f"column named {name}": [name] for name in needed})
     places = [sheet.find(names) for names in (["image"], ["label"], PATIENT_NAMES, ["split"], [STUDY_COLUMN])]
+    spellings = {column_key(name): name for name in ("site", "scanner", *MASK_COLUMNS)}
     others = {
-        index: title.lower() if column_key(title) in ("site", "scanner") else title
+        index: spellings.get(column_key(title), title)
         for index, title in enumerate(sheet.header)
         if title and index not in places
     }
@@ -83,7 +108,7 @@ def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
     for number, cells in sheet.lines:
         image, label, patient, split, study_key = ("" if place is None else cells[place] for place in places)
         where = f"{table}, {sheet.line_name} {number},"
-        if not image or not label:
+        if not image or (labelled and not label):
             raise CohortError(f"{where} has no {'label' if image else 'image'}.")
         if has_split and split.lower() not in SPLIT_NAMES:
             raise CohortError(f"{where} has the split {split!r}; use train, val or test.")
@@ -91,7 +116,8 @@ def _table_cases(table: Path, check_images: bool) -> Iterator[Case]:
         if check_images and not exists(path):
             raise CohortError(f"{where} names {path}, which does not exist.")
         columns = {title: cells[index] for index, title in others.items()}
-        yield Case(path, label, patient or None, SPLIT_NAMES.get(split.lower()), study_key, columns)
+        masks = {name: table.parent / columns[name].replace("\\", "/") for name in MASK_COLUMNS if columns.get(name)}
+        yield Case(path, label, patient or None, SPLIT_NAMES.get(split.lower()), study_key, columns, masks)
 
 
 def _folder_cases(root: Path) -> Iterator[Case]:

@@ -66,7 +66,7 @@ def load_subset(
         raise SettingError(f"The split must be train, val, test or all, not {split!r}.")
     split = SPLIT_NAMES.get(split.lower(), EVERYTHING)
     cases = read_cases(Path(str(data)))
-    run_cases = read_cases(model.run / SPLIT_OF_RUN, check_images=False) if model.run else []
+    run_cases = read_cases(model.run / SPLIT_OF_RUN, check_images=False, labelled=False) if model.run else []
     if split != EVERYTHING and not any(case.split == split for case in cases):
         cases = _with_split_of_run(cases, run_cases)
     if not any(case.split for case in cases):

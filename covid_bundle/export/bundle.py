@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from torch import nn
 from covid_bundle import __version__, formats
 from covid_bundle.errors import SettingError
 from covid_bundle.export.tracing import write_traced
-from covid_bundle.inference.model import Model, ModelInfo
+from covid_bundle.inference.model import Model, ModelInfo, StoredOutliner
 from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
 from covid_bundle.output import atomic, require_unused, write_json, write_text
 from covid_bundle.reports.model_card import data_license, model_card, with_results
@@ -32,22 +33,32 @@ def export_model(model: Model, output: Path, evaluation: Path | None = None) -> 
         if report["model"] != info.id:
             raise SettingError(f"{evaluation} is the evaluation of another model than {info.id}.")
         info = with_results(info, report)
-    write_bundle(info, load_network(model), model.fingerprints(), output)
+    write_bundle(info, load_network(model), model.fingerprints(), output, model.outliner)
 
 
-def write_bundle(info: ModelInfo, network: nn.Module, fingerprints: Iterable[str], output: Path) -> None:
+def write_bundle(
+    info: ModelInfo,
+    network: nn.Module,
+    fingerprints: Iterable[str],
+    output: Path,
+    outliner: StoredOutliner | None = None,
+) -> None:
     """Write and verify the bundle beside ``output``, which it replaces only once it is whole.
 
     Args:
         network: with its weights, on the CPU.
         fingerprints: of the images that it was trained on.
+        outliner: for a CT model. It takes the place of whichever ``info`` names.
     """
+    info = replace(info, outliner=outliner.info if outliner else None)
     metadata = _metadata(info)
     with atomic(output) as root:
         (root / formats.WEIGHTS).parent.mkdir(parents=True)
         torch.save(network.state_dict(), root / formats.WEIGHTS)
         write_traced(network, info.preprocessing.input_shape, root / formats.TORCHSCRIPT, root / formats.ONNX, metadata)
         write_text(root / formats.FINGERPRINTS, "".join(f"{each}\n" for each in sorted(set(fingerprints))))
+        if outliner:
+            outliner.copy_to(root)
         write_json(root / formats.METADATA, metadata)
         _write_configs(info, root / "configs")
         write_text(root / formats.MODEL_CARD, model_card(info))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from covid_bundle.formats import BUNDLE_IN_RUN, CHECKPOINTS, FINGERPRINTS, METAD
 from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Pooling
-from covid_bundle.inference.record import TrainingRecord, read_caveats
+from covid_bundle.inference.record import OutlinerInfo, TrainingRecord, read_caveats
 from covid_bundle.locations import BUNDLE_ROOT
 from covid_bundle.settings import ModelCard, Preprocessing
 
@@ -28,12 +29,13 @@ class ModelInfo:
     """All that is needed to use the weights rightly. It never holds a patient's id or a path.
 
     Attributes:
-        id: the start of the weights' SHA-256.
+        id: the start of a SHA-256 of the weights, the outliner's included.
         network: its registered name or, for a user's own, its class's.
         own_network: for a user's own, the ids of a config that define it, or none of them if they hold a path.
         image_decision: for one picture of a CT slice, and for whatever has no ``study_decision``.
         study_decision: fitted on whole studies or patients, if the validation data had enough of them.
         caveats: what any output of this model must say.
+        outliner: None for radiographs, and in a model from before there were any.
     """
 
     id: str
@@ -47,6 +49,7 @@ class ModelInfo:
     study_decision: Decision | None
     caveats: tuple[Caveat, ...]
     training: TrainingRecord
+    outliner: OutlinerInfo | None = None
 
     @property
     def pooling(self) -> Pooling:
@@ -61,7 +64,8 @@ class ModelInfo:
         return (whole_study and self.study_decision) or self.image_decision
 
     def to_dict(self) -> Stored:
-        return formats.MODEL.stamp(asdict(self) | {"training": self.training.to_dict()})
+        records = {"training": self.training.to_dict(), "outliner": self.outliner and self.outliner.to_dict()}
+        return formats.MODEL.stamp(asdict(self) | records)
 
     @classmethod
     def from_dict(cls, stored: Stored) -> "ModelInfo":
@@ -75,8 +79,40 @@ class ModelInfo:
             "study_decision": stored["study_decision"] and decision(stored["study_decision"]),
             "caveats": read_caveats(stored["caveats"]),
             "training": TrainingRecord.from_dict(stored["training"]),
+            "outliner": stored.get("outliner") and OutlinerInfo.from_dict(stored["outliner"]),
         }
         return cls(**stored | typed)
+
+
+@dataclass(frozen=True)
+class StoredOutliner:
+    """An outliner's files, which lie under ``root`` as they do in a bundle."""
+
+    root: Path
+    info: OutlinerInfo
+
+    @property
+    def onnx(self) -> Path:
+        return _existing(self.root / formats.OUTLINER_ONNX)
+
+    @property
+    def weights(self) -> Path:
+        return _existing(self.root / formats.OUTLINER_WEIGHTS)
+
+    def fingerprints(self) -> frozenset[str]:
+        """Hashes of the studies that it was trained on."""
+        return frozenset(_existing(self.root / formats.OUTLINER_FINGERPRINTS).read_text().split())
+
+    def copy_to(self, root: Path) -> None:
+        for name in formats.OUTLINER_FILES:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(_existing(self.root / name), root / name)
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ModelError(f"{path} is missing from the model.")
+    return path
 
 
 @dataclass(frozen=True)
@@ -88,13 +124,20 @@ class Model:
     run: Path | None = None
 
     def file(self, name: str) -> Path:
-        if not (self.root / name).is_file():
-            raise ModelError(f"{self.root / name} is missing from the model.")
-        return self.root / name
+        return _existing(self.root / name)
 
     def fingerprints(self) -> frozenset[str]:
-        """Hashes of the prepared images that the model was trained on."""
+        """Hashes of the prepared images that the classifier was trained on."""
         return frozenset(self.file(FINGERPRINTS).read_text().split())
+
+    @property
+    def outliner(self) -> StoredOutliner | None:
+        """None for radiographs. A CT model from before there were outliners has the shipped one."""
+        if self.info.preprocessing.modality != "ct":
+            return None
+        owner = self if self.info.outliner else load_model()
+        assert owner.info.outliner is not None
+        return StoredOutliner(owner.root, owner.info.outliner)
 
 
 ModelLike = Model | str | os.PathLike[str] | None

@@ -5,7 +5,7 @@ from typing import Any
 
 from covid_bundle.caveats import Caveat, Kind
 from covid_bundle.formats import Stored
-from covid_bundle.settings import Settings
+from covid_bundle.settings import ModelCard, Settings
 
 Epoch = dict[str, float]  # its number under "epoch", and each metric by name
 
@@ -50,6 +50,32 @@ class TrainingRecord:
         results = {split: SplitResults(own["rows"], tuple(own["caveats"])) for split, own in stored["results"].items()}
         typed: Stored = {"settings": Settings.from_stored(stored["settings"]), "results": results}
         return cls(**stored | typed)
+
+
+@dataclass(frozen=True)
+class OutlinerInfo:
+    """A model's outlining network, which has a training of its own.
+
+    Attributes:
+        id: the start of its weights' SHA-256.
+        caveats: what any figure of its outlines must say.
+        training: its ``cases`` are counted by what their masks outline.
+    """
+
+    id: str
+    caveats: tuple[Caveat, ...]
+    training: TrainingRecord
+
+    @property
+    def card(self) -> ModelCard:
+        return self.training.settings.model_card
+
+    def to_dict(self) -> Stored:
+        return asdict(self) | {"training": self.training.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: Stored) -> "OutlinerInfo":
+        return cls(stored["id"], read_caveats(stored["caveats"]), TrainingRecord.from_dict(stored["training"]))
 
 
 def read_caveats(stored: list[Stored]) -> tuple[Caveat, ...]:

@@ -13,6 +13,7 @@ from covid_bundle.errors import SettingError, first_line
 from covid_bundle.networks.comparison import TIMM_NAMES, densenet121_3d, googlenet, timm_network
 from covid_bundle.networks.covid_resnet import CovidResNet
 from covid_bundle.networks.lesion_net import LesionNet
+from covid_bundle.networks.outline_net import OutlineNet
 from covid_bundle.networks.separable_vgg import SVDNet, SVRNet
 from covid_bundle.networks.wcnn import WCNN4
 
@@ -24,6 +25,7 @@ NETWORKS: dict[str, Builder] = {
     "svrnet": SVRNet,
     "svdnet": SVDNet,
     "lesion_net": LesionNet,
+    "outline_net": OutlineNet,
     "googlenet": googlenet,
     "densenet121_3d": densenet121_3d,
     # The paper's SE-ResNet18 is its third ablation, and in that form it can start from ResNet18's weights.
@@ -31,6 +33,7 @@ NETWORKS: dict[str, Builder] = {
     **{name: partial(timm_network, timm_name) for name, timm_name in TIMM_NAMES.items()},
 }
 VOLUME_NETWORKS = ("densenet121_3d",)
+OUTLINING_NETWORKS = ("outline_net",)  # they give logits for each pixel
 
 
 def accepts(name: str, argument: str) -> bool:

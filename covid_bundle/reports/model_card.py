@@ -8,10 +8,12 @@ from typing import Any
 
 from covid_bundle.caveats import sentences
 from covid_bundle.inference.model import ModelInfo
-from covid_bundle.inference.record import SplitResults
+from covid_bundle.inference.record import OutlinerInfo, SplitResults
 from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+from covid_bundle.settings import ModelCard
 
 SHOWN = ("auc", "sensitivity", "specificity")
+UNDESCRIBED_DATA = "Whoever trained this model has not described its data."
 USUAL_TERMS = "The terms of the training data apply to the weights."
 
 
@@ -66,9 +68,15 @@ def model_card(info: ModelInfo) -> str:
         "|---" * (len(splits) + 1) + "|",
         *counts,
         "",
+        *(_outliner_section(info.outliner) if info.outliner else []),
         "## Terms of use",
         "",
         f"LICENSE covers the configs. {_text(info.card.terms or USUAL_TERMS)}",
+        *(
+            ["", f"The outliner has terms of its own. {_text(info.outliner.card.terms or USUAL_TERMS)}"]
+            if info.outliner
+            else []
+        ),
         "",
         "## Results",
         "",
@@ -87,9 +95,27 @@ def model_card(info: ModelInfo) -> str:
 
 def data_license(info: ModelInfo) -> str:
     """What the MONAI model zoo keeps in docs/data_license.txt."""
-    data = info.card.data or "Whoever trained this model has not described its data."
-    paragraphs = (f"The data of model {info.id}", data, "Terms of use", info.card.terms or USUAL_TERMS)
+    paragraphs = _data_and_terms(f"model {info.id}", info.card)
+    if info.outliner:
+        paragraphs += _data_and_terms(f"its outliner {info.outliner.id}", info.outliner.card)
     return "\n\n".join(textwrap.fill(paragraph.strip(), 100) for paragraph in paragraphs) + "\n"
+
+
+def _data_and_terms(name: str, card: ModelCard) -> list[str]:
+    return [f"The data of {name}", card.data or UNDESCRIBED_DATA, "Terms of use", card.terms or USUAL_TERMS]
+
+
+def _outliner_section(outliner: OutlinerInfo) -> list[str]:
+    training = outliner.training
+    limits = [f"- {_text(limit)}" for limit in (*outliner.card.known_failures, *sentences(outliner.caveats))]
+    return [
+        f"## Outliner {outliner.id}",
+        "",
+        f"An {training.settings.network_name} of {training.parameters:,} parameters outlines the lungs and their "
+        f"opacities, at {training.settings.image_size} px. {_text(outliner.card.data or UNDESCRIBED_DATA)}",
+        "",
+        *([*limits, ""] if limits else []),
+    ]
 
 
 def _result_tables(results: dict[str, SplitResults], said_below: list[str]) -> Iterator[str]:

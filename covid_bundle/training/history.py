@@ -12,24 +12,28 @@ from covid_bundle import processes
 from covid_bundle.inference.record import Epoch
 from covid_bundle.output import write_json
 from covid_bundle.training.run import RunFolder
-from covid_bundle.training.validation import Validation
+from covid_bundle.training.validation import EpochValidation
 
 logger = logging.getLogger(__name__)
-AUC_DIGITS = 3  # smaller differences are noise, and the loss decides
 
 
 class History:
     """A trainer's handler. Attach it after the one that validates."""
 
-    def __init__(self, run: RunFolder, validation: Validation) -> None:
+    def __init__(self, run: RunFolder, validation: EpochValidation) -> None:
         self.run = run
         self.validation = validation
         self.epochs: list[Epoch] = []
 
     @property
     def best(self) -> Epoch | None:
-        validated = (epoch for epoch in self.epochs if "val_auc" in epoch)
-        return max(validated, key=lambda epoch: (round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]), default=None)
+        validated = (epoch for epoch in self.epochs if "val_loss" in epoch)
+        return max(validated, key=self.validation.merit, default=None)
+
+    @property
+    def kept(self) -> Epoch:
+        """The best epoch. With a val_interval above the number of epochs it is the last, validated after the run."""
+        return self.best or self.epochs[-1] | self.validation.metrics_of(1)
 
     def attach(self, trainer: Engine) -> None:
         if processes.is_first():
@@ -46,14 +50,17 @@ class History:
         # The sums stay on the device: reading one would make the CPU wait for the GPU at every batch.
         output = trainer.state.output
         self._loss += output["loss"].detach() * len(output["label"])
-        self._hits += (output["pred"].argmax(1) == output["label"]).sum()
+        if output["label"].ndim == 1:  # classes, not masks
+            self._hits += (output["pred"].argmax(1) == output["label"]).sum()
         self._seen += len(output["label"])
 
     def _finish_epoch(self, trainer: Any) -> None:
         number = trainer.state.epoch
         sums = processes.gather((float(self._loss), int(self._hits), self._seen))
         loss, hits, seen = map(sum, zip(*sums, strict=True))
-        metrics = {"train_loss": loss / seen, "train_accuracy": hits / seen}
+        metrics = {"train_loss": loss / seen}
+        if trainer.state.output["label"].ndim == 1:
+            metrics["train_accuracy"] = hits / seen
         metrics |= self.validation.metrics_of(number)
         timing = {
             "learning_rate": trainer.optimizer.param_groups[0]["lr"],

@@ -1,4 +1,4 @@
-"""The papers' optimizers, each with or without gradient centralization."""
+"""The papers' optimizers and Muon, each with or without gradient centralization."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import torch
 from torch import nn, optim
 
 from covid_bundle.settings import OptimizerName, Settings
+from covid_bundle.training.muon import Muon
 
 
 def create_optimizer(
@@ -25,6 +26,7 @@ def create_optimizer(
         "sgd": lambda: optim.SGD(**shared, momentum=momentum, fused=True),
         "adam": lambda: optim.Adam(**adaptive, fused=True),
         "adamw": lambda: optim.AdamW(**adaptive, fused=True),
+        "muon": lambda: Muon(**adaptive, fused=True),
         "nadam": lambda: optim.NAdam(**adaptive),
         "radam": lambda: optim.RAdam(**adaptive),
     }[optimizer_name]()

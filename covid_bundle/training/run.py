@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from covid_bundle import __version__, formats, processes
-from covid_bundle.cohort.cohort import Cohort
+from covid_bundle.cohort.cohort import SplitCases
 from covid_bundle.errors import SettingError
 from covid_bundle.formats import Stored
+from covid_bundle.inference.model import StoredOutliner
+from covid_bundle.inference.record import OutlinerInfo
 from covid_bundle.locations import BUNDLE_ROOT
 from covid_bundle.output import remove_drafts, require_unused, write_csv, write_json
 from covid_bundle.settings import FREE, SCOPES, Settings
@@ -42,12 +44,28 @@ class RunFolder:
         if not self.resumed and processes.is_first():
             require_unused(self.path)
 
-    def start(self, settings: Settings, cohort: Cohort, config: dict[str, Any], overlay: dict[str, Any]) -> None:
+    @property
+    def outliner(self) -> StoredOutliner | None:
+        """The copy that the run has kept, if any."""
+        if not (record := self.path / formats.OUTLINER_RECORD).exists():
+            return None
+        return StoredOutliner(record.parent, OutlinerInfo.from_dict(json.loads(record.read_bytes())))
+
+    def start(
+        self,
+        settings: Settings,
+        cohort: SplitCases,
+        config: dict[str, Any],
+        overlay: dict[str, Any],
+        outliner: StoredOutliner | None = None,
+    ) -> None:
         """Record how the run is made, or check that it goes on as it began.
 
         Args:
             config: the config that runs, if one does.
             overlay: what that has changed of train.json, other than settings.
+            outliner: the one that prepares a classifier's slices. The run keeps a copy, since another may be shipped
+                before it is resumed.
         """
         record = {
             "seed": settings.seed,
@@ -55,7 +73,7 @@ class RunFolder:
             "overlay": overlay,
             "versions": {"covid_bundle": __version__, "python": platform.python_version()}
             | {name: version(name) for name in LIBRARIES},
-            "cases": [f"{each.fingerprint} {each.case.split} {each.case.label}" for each in cohort.cases],
+            "cases": [each.record for each in cohort.cases],
         }
         record = _as_json(record)
         if self.resumed:
@@ -66,6 +84,9 @@ class RunFolder:
         if not self.resumed:
             require_unused(self.path)  # again, since preparing the cohort may have taken hours
         write_json(self.record, formats.RUN.stamp(record))
+        if outliner and not self.outliner:
+            outliner.copy_to(self.path / formats.OUTLINER_IN_RUN)
+            write_json(self.path / formats.OUTLINER_RECORD, outliner.info.to_dict())
         write_json(self.path / formats.RUN_CONFIG, _as_json(config | {"output_dir": self.path.absolute()}))
         rows = [each.case.to_row(self.path) for each in cohort.cases]
         write_csv(self.path / formats.SPLIT_OF_RUN, list(rows[0]), rows)
@@ -79,7 +100,9 @@ class RunFolder:
             if SCOPES[name] is not FREE and record["settings"][name] != value:
                 raise SettingError(f"{self.path} began with {name} = {value!r}, so it cannot be resumed with another.")
         if began["cases"] != record["cases"]:
-            raise SettingError(f"{self.path} began with other images, labels or splits, so it cannot be resumed.")
+            raise SettingError(
+                f"{self.path} began with other images, labels, masks or splits, so it cannot be resumed."
+            )
 
 
 def _as_json(content: Stored) -> Stored:

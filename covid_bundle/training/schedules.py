@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from covid_bundle.settings import ScheduleName
-from covid_bundle.training.validation import Validation
+from covid_bundle.training.validation import EpochValidation
 
 WARM_UP = 0.15  # of a one-cycle run
 STEP_EPOCHS, STEP_FACTOR = 10, 0.9  # COVID-ResNet's
@@ -23,7 +23,7 @@ class Schedule:
         *,
         schedule: ScheduleName,
         optimizer: Optimizer,
-        validation: Validation,
+        validation: EpochValidation,
     ) -> None:
         self.name = schedule
         self.optimizer = optimizer

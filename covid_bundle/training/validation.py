@@ -1,7 +1,7 @@
 """Handlers for an evaluator that runs over a SliceDataset in order."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -14,6 +14,26 @@ from covid_bundle.evaluation.metrics import Predictions, measure
 from covid_bundle.evaluation.scoring import CaseScore, score_rows
 from covid_bundle.inference.decision import SMALLEST_PROBABILITY, softmax
 from covid_bundle.inference.pooling import Pooling, Probabilities
+from covid_bundle.inference.record import Epoch
+
+AUC_DIGITS = 3  # smaller differences are noise, and the loss decides
+
+
+class EpochValidation(Protocol):
+    """What a trainer's handlers need of a validation, be it a classifier's or an outliner's."""
+
+    def metrics_of(self, epoch: int) -> dict[str, float]:
+        """With ``val_loss`` among them. Empty if that epoch was not validated."""
+
+    def merit(self, epoch: Epoch) -> tuple[float, float]:
+        """The validated epoch for which this is greatest is kept."""
+
+
+def share_batch_norm(network: torch.nn.Module) -> None:
+    """Each process has its own statistics, and the first's are those that are kept."""
+    if processes.count() > 1:
+        for buffer in network.buffers():
+            torch.distributed.broadcast(buffer, 0)
 
 
 class SliceScores:
@@ -30,9 +50,7 @@ class SliceScores:
 
     def _start(self, evaluator: Any) -> None:
         self._own_logits.clear()
-        if processes.count() > 1:  # each has its own batch norm statistics, and the first's are those that are kept
-            for buffer in evaluator.network.buffers():
-                torch.distributed.broadcast(buffer, 0)
+        share_batch_norm(evaluator.network)
 
     def _collect(self, evaluator: Any) -> None:
         self._own_logits.append(evaluator.state.output["pred"])
@@ -67,6 +85,9 @@ class Validation(SliceScores):
     def metrics_of(self, epoch: int) -> dict[str, float]:
         """Empty if that epoch was not validated."""
         return self._latest.get(epoch, {})
+
+    def merit(self, epoch: Epoch) -> tuple[float, float]:
+        return round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]
 
     def _measure(self, evaluator: Engine) -> None:
         rows = self.rows()

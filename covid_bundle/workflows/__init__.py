@@ -2,7 +2,7 @@
 
 from covid_bundle.processes import join as join_processes
 from covid_bundle.workflows.evaluation import evaluate
-from covid_bundle.workflows.fine_tuning import initial_classes
+from covid_bundle.workflows.fine_tuning import initial_classes, outliner_in_force
 from covid_bundle.workflows.format_1 import (
     ConcludeStudyd,
     PrepareStudyd,
@@ -11,6 +11,7 @@ from covid_bundle.workflows.format_1 import (
     without_finished,
 )
 from covid_bundle.workflows.inference import Delivery, ReadAhead, find_studies, unfinished
+from covid_bundle.workflows.outlining import train_outliner
 from covid_bundle.workflows.overlays import refuse_unknown_ids
 from covid_bundle.workflows.process import default_device, report_errors_in_one_line
 from covid_bundle.workflows.running import bundle_root, running_config
@@ -29,10 +30,12 @@ __all__ = [
     "find_studies",
     "initial_classes",
     "join_processes",
+    "outliner_in_force",
     "refuse_unknown_ids",
     "report_errors_in_one_line",
     "running_config",
     "train",
+    "train_outliner",
     "unfinished",
     "without_finished",
 ]

@@ -9,9 +9,11 @@ from torch import nn
 from covid_bundle.classes import Classes
 from covid_bundle.errors import SettingError
 from covid_bundle.formats import WEIGHTS
-from covid_bundle.inference.model import Model, load_model
+from covid_bundle.inference.model import Model, ModelInfo, StoredOutliner, load_model
+from covid_bundle.inference.record import OutlinerInfo
 from covid_bundle.networks import SliceClassifier
 from covid_bundle.settings import INHERITED, Settings
+from covid_bundle.training import RunFolder
 from covid_bundle.weights import load_state, read_checkpoint
 
 
@@ -19,15 +21,26 @@ def initial_classes(initial_model: str | Path | None) -> Classes | None:
     return load_model(str(initial_model)).info.classes if initial_model else None
 
 
+def outliner_in_force(settings: Settings, run: RunFolder | None = None) -> StoredOutliner | None:
+    """A resumed run's own; else that of the model in ``outliner`` or ``initial_model``; else the shipped one."""
+    if settings.modality != "ct":
+        return None
+    if run and (own := run.outliner):
+        return own
+    if settings.outliner and not load_model(settings.outliner).outliner:
+        raise SettingError(f"{settings.outliner} is for radiographs, and has no outliner.")
+    return load_model(settings.outliner or settings.initial_model).outliner or load_model().outliner
+
+
 def inherited_settings(model: Model) -> dict[str, Any]:
     return model.info.training.settings.of_scope(INHERITED) | {"pretrained": False}
 
 
-def with_inherited_terms(settings: Settings, model: Model) -> Settings:
-    card, terms = settings.model_card, model.info.card.terms
+def with_inherited_terms(settings: Settings, model: ModelInfo | OutlinerInfo) -> Settings:
+    card, terms = settings.model_card, model.card.terms
     if terms in card.terms:
         return settings
-    passed_on = f"{card.terms} It was trained on from the model {model.info.id}. {terms}"
+    passed_on = f"{card.terms} It was trained on from the model {model.id}. {terms}"
     return replace(settings, model_card=replace(card, terms=passed_on))
 
 

@@ -1,14 +1,11 @@
 """The training workflow: try the network, record the run, train, fit the decision, export."""
 
-import copy
-import hashlib
 import logging
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from monai.engines import SupervisedEvaluator, SupervisedTrainer
 from torch import nn
 
@@ -28,9 +25,9 @@ from covid_bundle.reports.model_card import with_results
 from covid_bundle.settings import Settings
 from covid_bundle.splits import SHARES
 from covid_bundle.training import Checkpoints, History, RunFolder, Validation
-from covid_bundle.weights import load_weights, unwrapped
+from covid_bundle.weights import joint_id, load_weights, plain_copy, unwrapped, weights_id
 from covid_bundle.workflows import format_1
-from covid_bundle.workflows.fine_tuning import start_from, with_inherited_terms
+from covid_bundle.workflows.fine_tuning import outliner_in_force, start_from, with_inherited_terms
 from covid_bundle.workflows.overlays import overlay_of, own_network
 
 logger = logging.getLogger(__name__)
@@ -66,10 +63,11 @@ def train(
         start_from(initial, network, cohort.classes)
         seen |= initial.fingerprints()
         caveats = distinct(caveats, initial.info.caveats)
-        settings = with_inherited_terms(settings, initial)
+        settings = with_inherited_terms(settings, initial.info)
 
+    outliner = outliner_in_force(settings, run)
     epochs_left = checkpoints.restore(trainer)
-    run.start(settings, cohort, config | asdict(settings), overlay_of(config))
+    run.start(settings, cohort, config | asdict(settings), overlay_of(config), outliner)
     logger.info("Training for %d epochs on %s, into %s", trainer.state.max_epochs, trainer.state.device, run.path)
     for caveat in caveats:
         logger.warning(caveat.text)
@@ -80,12 +78,16 @@ def train(
     load_weights(network, run.best_checkpoint)
     evaluator.run()
     if processes.is_first():
-        info = _describe(network, cohort, checkpoints.history, settings, caveats)
+        validation = checkpoints.history.validation
+        assert isinstance(validation, Validation)
+        info = _describe(network, cohort, checkpoints.history, validation, settings, caveats)
+        if outliner:
+            info = replace(info, id=joint_id(info.id, outliner.info.id))
         if not registered:
             definition = own_network(config, settings, len(cohort.classes))
             info = replace(info, network=type(network).__name__, network_arguments={}, own_network=definition)
-        info = _with_validation_results(info, checkpoints.history.validation)
-        write_bundle(info, _plain_copy(network), seen, run.bundle)
+        info = _with_validation_results(info, validation)
+        write_bundle(info, plain_copy(network), seen, run.bundle, outliner)
         best = info.training.best
         logger.info("Kept epoch %d, with a validation AUC of %.4f, as %s", best["epoch"], best["val_auc"], run.bundle)
     processes.wait_for_all()
@@ -98,11 +100,6 @@ def _is_registered(network: nn.Module, settings: Settings) -> bool:
     return type(network) is SliceClassifier and network.built_from == named
 
 
-def _plain_copy(network: nn.Module) -> nn.Module:
-    """On the CPU, with its weights in the usual order."""
-    return copy.deepcopy(network).to(device="cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-
-
 def _with_validation_results(info: ModelInfo, validation: Validation) -> ModelInfo:
     if not validation.rows():
         return info
@@ -111,10 +108,14 @@ def _with_validation_results(info: ModelInfo, validation: Validation) -> ModelIn
 
 
 def _describe(
-    network: nn.Module, cohort: Cohort, history: History, settings: Settings, caveats: tuple[Caveat, ...]
+    network: nn.Module,
+    cohort: Cohort,
+    history: History,
+    validation: Validation,
+    settings: Settings,
+    caveats: tuple[Caveat, ...],
 ) -> ModelInfo:
     """``network`` has its best weights, and has just been validated with them."""
-    validation = history.validation
     image_decision, study_decision = fit_decisions(
         validation.rows(), validation.pooling, settings.modality, settings.target_sensitivity
     )
@@ -122,12 +123,11 @@ def _describe(
         settings=settings,
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         cases={split: dict(Counter(each.case.label for each in cohort.part(split))) for split in SHARES},
-        # With a val_interval above the number of epochs, none was validated until now.
-        best=history.best or history.epochs[-1] | validation.metrics_of(1),
+        best=history.kept,
         epochs=history.epochs,
     )
     return ModelInfo(
-        id=_weights_id(network),
+        id=weights_id(network),
         network=settings.network_name,
         network_arguments=settings.network_arguments,
         own_network=None,
@@ -139,10 +139,3 @@ def _describe(
         caveats=caveats,
         training=record,
     )
-
-
-def _weights_id(network: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()[:12]

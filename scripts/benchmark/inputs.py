@@ -46,7 +46,7 @@ def write_resnet(folder: Path, gap_mm: float) -> None:
     shipped = load_model().info
     settings = replace(shipped.preprocessing, image_size=224, slice_gap_mm=gap_mm)
     info = replace(shipped, id=folder.name, network="resnet18", network_arguments={}, preprocessing=settings)
-    write_bundle(info, build_network(info), (), folder)
+    write_bundle(info, build_network(info), (), folder, load_model().outliner)
 
 
 def main() -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from covid_bundle.cohort.phantom import make_phantom
 from covid_bundle.imaging.outlining.framing import bounding_box
 from covid_bundle.imaging.study import to_hu
+from covid_bundle.phantoms.anatomy import make_phantom
 from scripts.shipped_model import painting, scenery
 from scripts.shipped_model.painting import Canvas
 
@@ -50,7 +50,11 @@ class Masked:
     def write(self, stem: Path) -> dict[str, str]:
         """As three NIfTI files. Returns the cells that name them in a table beside their folder."""
         affine = np.diag([-self.mm, -self.mm, 5, 1])
-        volumes = {"image": self.hu, "lung_mask": self.lungs.view(np.uint8), "lesion_mask": self.lesions.view(np.uint8)}
+        volumes: dict[str, NDArray[np.integer]] = {
+            "image": self.hu,
+            "lung_mask": self.lungs.view(np.uint8),
+            "lesion_mask": self.lesions.view(np.uint8),
+        }
         cells = {column: f"{stem.parent.name}/{stem.name}_{column}.nii" for column in volumes}
         for column, voxels in volumes.items():
             nibabel.save(nibabel.Nifti1Image(voxels.T, affine), stem.parent.parent / cells[column])
@@ -79,7 +83,7 @@ def varied(real: Masked, count: int, random: np.random.Generator, *, lesion_chan
 
 
 def _paint_lungs(chest: Canvas, lesion_chance: float) -> Mask:
-    lesion = np.zeros(chest.hu.shape)
+    lesion: painting.Map = np.zeros(chest.hu.shape)
     if chest.chance(lesion_chance):
         paint, _ = LESIONS[chest.random.choice(len(LESIONS), p=[share for _, share in LESIONS])]
         lesion = paint(chest)
@@ -110,7 +114,9 @@ def phantom(seed: int) -> Masked:
     """At some matrix. Some have airless lung, no lung at all, or a field of view that cuts their lungs."""
     random = np.random.default_rng(seed)
     rows, columns = PHANTOM_MATRICES[random.integers(len(PHANTOM_MATRICES))]
-    made = make_phantom(seed, lesion_share=random.choice([0, 0.5, 0.8]), shape=(random.integers(12, 17), rows, columns))
+    made = make_phantom(
+        seed, lesion_share=random.choice([0, 0.5, 0.8]), shape=(int(random.integers(12, 17)), rows, columns)
+    )
     hu, lungs, lesions = made.study.hu, made.lungs, made.lesions
     whole = Masked(hu, lungs, lesions, made.study.spacing[2])
     down, across = np.indices((rows, columns)) / np.array([rows, columns])[:, None, None]

@@ -130,7 +130,8 @@ def main() -> None:
     require_unused(arguments.folder)
     (arguments.folder / "volumes").mkdir(parents=True)
 
-    rows, sizes = [], []
+    rows: list[dict[str, str]] = []
+    sizes = []
     totals: dict[str, float] = defaultdict(float)
     for row in all_rows(arguments.data, Outliner(arguments.teacher), np.random.default_rng(arguments.seed)):
         cells = row.slices.write(arguments.folder / "volumes" / f"{len(rows):04}")

@@ -9,7 +9,7 @@ from covid_bundle.errors import SettingError
 from covid_bundle.export.tracing import write_traced
 from covid_bundle.networks import NETWORKS, SliceClassifier, create_network
 from covid_bundle.networks.covid_resnet import TRUNK_WEIGHTS
-from covid_bundle.networks.registry import VOLUME_NETWORKS
+from covid_bundle.networks.registry import OUTLINING_NETWORKS, VOLUME_NETWORKS
 from covid_bundle.networks.wcnn import HaarApproximation, haar_transform
 
 OUR_OWN = ("covid_resnet", "wcnn4", "svrnet", "svdnet", "lesion_net")
@@ -24,7 +24,7 @@ ABLATIONS = {
     ("res_c", True): 11_395_778,
 }
 VARIANTS = [
-    *((name, {}) for name in NETWORKS),
+    *((name, {}) for name in NETWORKS if name not in OUTLINING_NETWORKS),
     *(("covid_resnet", {"block": block, "mfca": mfca}) for block, mfca in list(ABLATIONS)[:-1]),
     ("wcnn4", {"pooling": "approximation"}),
     ("wcnn4", {"pooling": "max", "kernel_size": 5, "pooled_stages": 4}),

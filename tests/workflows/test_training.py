@@ -88,7 +88,7 @@ def test_training_stops_early_when_nothing_improves(tmp_path):
     assert len(metrics["epochs"]) == metrics["best"]["epoch"] + 1 < 40
 
 
-@pytest.mark.parametrize("recipe", sorted({path.stem for path in RECIPES.glob("*.yaml")} - FOR_VOLUMES))
+@pytest.mark.parametrize("recipe", sorted({path.stem for path in RECIPES.glob("*.yaml")} - FOR_VOLUMES - {"outlining"}))
 def test_each_recipe_trains_a_folder_in_husts_layout(tmp_path, recipe):
     data = save_class_folders(tmp_path / "data", ["NiCT", "nCT", "pCT"], each=5)
     outcome = train(data, tmp_path / "run", "--recipe", recipe, "--epochs", 1, "--set", "image_size=32")

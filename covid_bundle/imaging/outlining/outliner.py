@@ -33,9 +33,10 @@ class Outliner:
 
     def __call__(self, hu: NDArray[np.int16], spacing_mm: Spacing) -> Outline:
         """``hu`` is (slices, rows, columns) in a Study's orientation, and ``spacing_mm`` is (z, y, x)."""
-        return outline_study(hu, spacing_mm, self._logits, self.size)
+        return outline_study(hu, spacing_mm, self.logits, self.size)
 
-    def _logits(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+    def logits(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The network alone."""
         return self._session.run(None, {"image": image})[0]
 
 
