@@ -13,6 +13,7 @@ class Kind(StrEnum):
     VALIDATION_SPLIT = auto()
     SEEN_IN_TRAINING = auto()
     NOT_SCORED = auto()
+    PARTS_OF_CHESTS = auto()
     OTHER_OUTLINER = auto()
 
 
@@ -54,6 +55,14 @@ def shortcut(column: str, balanced_accuracy: float) -> Caveat:
 def seen_in_training(count: int, total: int) -> Caveat:
     text = f"The model was trained on {count} of these {total} cases, or on their patients."
     return Caveat(Kind.SEEN_IN_TRAINING, text)
+
+
+def parts_of_chests(count: int) -> Caveat:
+    text = (
+        f"{count} cases cover only a part of the lungs. Where nothing is found in one, it counts here as a negative "
+        "result, but predict calls it incomplete."
+    )
+    return Caveat(Kind.PARTS_OF_CHESTS, text)
 
 
 def not_scored(count: int) -> Caveat:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-Status = Literal["ok", "no_lung", "unsupported", "error"]
+Status = Literal["ok", "incomplete", "no_lung", "unsupported", "error"]
 
 
 class CovidBundleError(Exception):
@@ -67,6 +67,16 @@ class NoLungError(StudyError):
     @classmethod
     def of(cls, source: object) -> "NoLungError":
         return cls(source, "shows too little lung to judge")
+
+
+class IncompleteStudyError(StudyError):
+    """A part of a chest in which nothing is found, which says nothing of the rest."""
+
+    status = "incomplete"
+
+    @classmethod
+    def of(cls, source: object) -> "IncompleteStudyError":
+        return cls(source, "covers only a part of the lungs, and finding nothing there cannot clear the chest")
 
 
 def first_line(error: BaseException) -> str:

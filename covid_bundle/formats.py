@@ -17,14 +17,15 @@ METADATA_KEY = "covid_bundle"
 WEIGHTS = "models/model.pt"
 TORCHSCRIPT = "models/model.ts"
 ONNX = "models/model.onnx"
+HEAT_ONNX = "models/heat.onnx"  # only where the network scores each place
 FINGERPRINTS = "models/seen_images.txt"
 MODEL_CARD = "docs/README.md"
 DATA_LICENSE = "docs/data_license.txt"
-MODEL_FILES = (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS)
 OUTLINER_WEIGHTS = "models/outliner.pt"
 OUTLINER_ONNX = "models/outliner.onnx"
 OUTLINER_FINGERPRINTS = "models/outliner_seen_images.txt"
 OUTLINER_FILES = (OUTLINER_WEIGHTS, OUTLINER_ONNX, OUTLINER_FINGERPRINTS)
+MODEL_FILES = (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS, HEAT_ONNX, *OUTLINER_FILES)
 
 # In a run.
 BUNDLE_IN_RUN = "bundle"
@@ -89,7 +90,7 @@ class Format:
 
 
 # What format 1 meant by not naming a setting. They are spelled out, since a default may change and these must not.
-_IMPLIED_PREPROCESSING_1 = {"slice_gap_mm": 0.0, "margin_mm": 10.0, "volume_depth": None}
+_IMPLIED_PREPROCESSING_1 = {"slice_gap_mm": 0.0, "margin_mm": 10.0, "volume_depth": None, "cut_by": "thresholds"}
 _IMPLIED_SETTINGS_1: Stored = _IMPLIED_PREPROCESSING_1 | {"model_card": {}}
 _CAVEAT_OPENINGS_1 = {
     "The model was trained on phantoms": Kind.PHANTOMS,

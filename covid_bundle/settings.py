@@ -66,6 +66,7 @@ class Preprocessing:
     window_level: float = setting(-600.0, INHERITED)
     window_width: float = setting(1500.0, INHERITED, gt=0)
     crop_to_lungs: bool = setting(True, INHERITED)
+    cut_by: Literal["outline", "thresholds"] = setting("outline", INHERITED)
     margin_mm: float = setting(10.0, INHERITED, ge=0)
     slice_gap_mm: float = setting(3.0, INHERITED, ge=0)
 

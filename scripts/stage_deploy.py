@@ -53,7 +53,7 @@ def stage(folder: Path, model: Model) -> None:
         (draft / "app" / "__main__.py").write_text(MAIN)
         (draft / "app" / "requirements.txt").write_text("".join(f"{line}\n" for line in _requirements()))
         (draft / "app.yaml").write_text(yaml.safe_dump(CONFIG))
-        for name in MODEL_FILES:
+        for name in (name for name in MODEL_FILES if (model.root / name).exists()):
             (target := draft / "models" / "covid" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(model.file(name), target)
         if model.outliner:

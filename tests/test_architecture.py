@@ -1,4 +1,5 @@
 import ast
+import json
 
 import pytest
 
@@ -16,7 +17,8 @@ LAYERS = [
     {"networks", "inference", "cohort"},
     {"phantoms"},
     {"imaging"},
-    {"classes", "settings", "formats", "splits", "output", "progress", "locations"},
+    {"runtime"},
+    {"threads", "classes", "settings", "formats", "splits", "output", "progress", "locations"},
     {"caveats", "errors", "processes", "__version__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
@@ -54,14 +56,13 @@ def test_imports_run_one_way():
             assert other == own or DEPTH.get(other, -1) > DEPTH[own], f"{path} imports {other}"
 
 
-def test_predict_imports_neither_torch_nor_monai(run, phantoms):
-    outcome = run_python("-X", "importtime", "-m", "covid_bundle", "predict", phantoms / "studies/001", "--model", run)
+@pytest.mark.parametrize("shipped", [True, False])
+def test_predict_imports_neither_torch_nor_monai_whatever_it_writes(run, phantoms, tmp_path, shipped):
+    everything = ("--report", "--heat-maps", "--masks", "--dicom", "--output", tmp_path)
+    command = ("-m", "covid_bundle", "predict", phantoms / "studies/002", "--model", "shipped" if shipped else run)
+    outcome = run_python("-X", "importtime", *command, *everything)
     assert outcome.returncode == 0
+    assert len(json.loads(next(tmp_path.glob("*.json")).read_text())["files"]) == 4
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
     assert "onnxruntime" in imported
     assert not imported & {"torch", "monai"}
-
-
-def test_grad_cam_does_not_wait_for_monai():
-    outcome = run_python("-c", "import sys, covid_bundle.reports.grad_cam; print('monai' in sys.modules)")
-    assert outcome.stdout == "False\n"

@@ -11,7 +11,7 @@ from covid_bundle.formats import RESULTS_INDEX
 
 if TYPE_CHECKING:
     from covid_bundle.imaging import Scan
-    from covid_bundle.inference import Result
+    from covid_bundle.inference import ModelInfo, Result
 
 DEFAULT_OUTPUT = Path("results")
 
@@ -24,17 +24,23 @@ def predict(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object a study, one a line.")] = False,
     report: Annotated[bool, typer.Option("--report", help="Write a page for each study, and an index.")] = False,
-    heat_maps: Annotated[bool, typer.Option("--heat-maps", help="Write Grad-CAM as NIfTI.")] = False,
-    dicom: Annotated[bool, typer.Option("--dicom", help="Write a DICOM report and key slices.")] = False,
+    heat_maps: Annotated[
+        bool, typer.Option("--heat-maps", help="Write what the classifier relied on, as NIfTI.")
+    ] = False,
+    masks: Annotated[bool, typer.Option("--masks", help="Write the lungs and opacities as a NIfTI label map.")] = False,
+    lobes: Annotated[
+        Path | None, typer.Option(help="A lobe mask from lungmask or TotalSegmentator, or a folder with one a study.")
+    ] = None,
+    dicom: Annotated[bool, typer.Option("--dicom", help="Write a DICOM report, segmentation and key slices.")] = False,
     modality: Annotated[Modality | None, typer.Option(help="What the pictures show.")] = None,
 ) -> None:
-    """Score each study."""
+    """Score each study, and outline and measure its lungs."""
     from covid_bundle.imaging import find_scans
     from covid_bundle.inference import Predictor, load_model
     from covid_bundle.scoring import BatchScorer
 
     loaded = load_model(model)
-    table, failed = _ResultTable(), False
+    table, failed = _ResultTable(loaded.info), False
 
     def scans() -> Iterator["Scan"]:
         nonlocal failed
@@ -46,19 +52,20 @@ def predict(
                 failed = True
 
     shown: Any = modality.value if modality else None
-    outputs = [name for name, asked in {"report": report, "heat_map": heat_maps, "dicom": dicom}.items() if asked]
+    asked_for = {"report": report, "heat_map": heat_maps, "masks": masks, "dicom": dicom}
+    outputs = [name for name, asked in asked_for.items() if asked]
     folder = output or (DEFAULT_OUTPUT if outputs else None)
     if folder:
-        results = BatchScorer(loaded, folder, outputs, shown).results(scans())
+        results = BatchScorer(loaded, folder, outputs, shown, lobes).results(scans())
     else:
-        results = Predictor(loaded).predict_scans(scans(), modality=shown)
+        results = Predictor(loaded).predict_scans(scans(), modality=shown, lobes=lobes)
     for result in results:
         failed |= result.status == "error"
         if json:
             print(result.to_json(), flush=True)
         else:
             table.add(result)
-    table.print(loaded.info.classes.names)
+    table.print()
     if folder and folder.is_dir() and not json:
         print(printable(f"The results are in {folder}"))
         if report:
@@ -68,30 +75,40 @@ def predict(
 
 
 class _ResultTable:
-    """Scored studies as a table, and under it a line for each of the others."""
+    """Scored or measured studies as a table, and under it a line for whatever is missing."""
 
-    def __init__(self) -> None:
-        self.rows: list[list[object]] = []
+    def __init__(self, info: "ModelInfo") -> None:
+        self.classes = info.classes.names
+        self.has_threshold = info.decision("ct").threshold is not None
+        self.rows: list[dict[str, object]] = []
         self.reasons: list[str] = []
         self.caveats: dict[str, None] = {}
 
     def add(self, result: "Result") -> None:
         self.caveats |= dict.fromkeys(result.caveats)
-        for output, reason in result.not_written.items():
-            if result.label or output == "dicom":  # that a study without a score has no picture needs no word
-                self.reasons.append(f"no {output.replace('_', ' ').replace('dicom', 'DICOM')}: {reason}")
-        if result.probabilities is None:
+        if result.reason:
             self.reasons.append(f"{result.status}: {result.reason}")
-            return
-        probabilities = [f"{value:.3f}" for value in result.probabilities.values()]
-        calibrated = "yes" if result.calibrated else "no"
-        lung_mm = result.lung_mm and round(result.lung_mm)
-        self.rows.append([result.source, result.label, *probabilities, f"{result.threshold:.3f}", calibrated, lung_mm])
+        for output, reason in result.not_written.items():
+            if reason != result.reason:
+                self.reasons.append(f"no {'DICOM' if output == 'dicom' else output.replace('_', ' ')}: {reason}")
+        if result.label or result.lungs:
+            self.rows.append(self._row(result))
 
-    def print(self, classes: tuple[str, ...]) -> None:
+    def print(self) -> None:
         lines = self.reasons
         if self.rows:
-            print_table(["Study", "Label", *classes, "Threshold", "Calibrated", "Lung (mm)"], self.rows)
+            threshold = ["Threshold"] if self.has_threshold else []
+            titles = ["Study", "Label", *self.classes, *threshold, "Calibrated", "Covers", "Lung (ml)", "Opacity (%)"]
+            print_table(titles, ([row.get(title) for title in titles] for row in self.rows))
             lines = [*lines, *self.caveats, "For research only, not for diagnosis."]
         for line in lines:
             print(printable(line))
+
+    def _row(self, result: "Result") -> dict[str, object]:
+        row: dict[str, object] = {name: f"{value:.3f}" for name, value in (result.probabilities or {}).items()}
+        row |= {"Study": result.source, "Label": result.label or f"({result.status})", "Covers": result.coverage}
+        if result.label:
+            row |= {"Threshold": f"{result.threshold:.3f}", "Calibrated": "yes" if result.calibrated else "no"}
+        if result.lungs:
+            row |= {"Lung (ml)": round(result.lungs.volume_ml), "Opacity (%)": f"{result.lungs.opacity_percent:.1f}"}
+        return row

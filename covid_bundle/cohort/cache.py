@@ -1,14 +1,14 @@
 """Prepared slices on disk.
 
-An entry's name is a hash of the source files' identity, the preprocessing settings and the code that prepares, so
-a change to any of them leads to another entry, never to a stale one.
+An entry's name is a hash of the source files' identity, the preprocessing settings, the outliner and the code that
+prepares, so a change to any of them leads to another entry, never to a stale one.
 """
 
 import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,9 +20,12 @@ from numpy.typing import NDArray
 from covid_bundle import imaging, processes
 from covid_bundle.cohort.table import Case
 from covid_bundle.errors import NoLungError, StudyError
-from covid_bundle.imaging import Preprocessing, Scan, find_scans, prepare
+from covid_bundle.imaging import CtSlices, Preprocessing, Scan, find_scans, prepare
 from covid_bundle.imaging.discovery import only_scan
 from covid_bundle.imaging.files import File, walk
+from covid_bundle.imaging.outlining.coverage import Coverage
+from covid_bundle.imaging.outlining.outliner import stored_outliner
+from covid_bundle.imaging.outlining.pattern import OpacityPattern
 from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.imaging.volume import DETACHED_SUFFIXES
 from covid_bundle.output import atomic, write_json
@@ -31,7 +34,10 @@ from covid_bundle.progress import track
 
 @dataclass(frozen=True)
 class PreparedCase:
-    """A case whose slices are in the cache. Equal slices have an equal ``fingerprint``."""
+    """A case whose slices are in the cache. Equal slices have an equal ``fingerprint``.
+
+    ``coverage`` and ``pattern`` come from the outlines of a CT volume.
+    """
 
     case: Case
     file: Path = field(repr=False)
@@ -39,6 +45,8 @@ class PreparedCase:
     slice_count: int
     fingerprint: str
     scanner: str
+    coverage: Coverage | None = field(default=None, kw_only=True)
+    pattern: OpacityPattern | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     def images(self) -> NDArray[np.uint8]:
         """(slices, size, size), or (1, depth, size, size) for a 3D network, mapped from disk."""
@@ -63,39 +71,43 @@ def cache_folder(chosen: str | Path | None = None) -> Path:
 
 
 def prepare_cases(
-    cases: Sequence[Case], settings: Preprocessing, cache_dir: str | Path | None = None
+    cases: Sequence[Case], settings: Preprocessing, cache_dir: str | Path | None = None, outliner: Path | None = None
 ) -> tuple[list[PreparedCase], list[Exclusion]]:
-    """Prepare what is not yet cached. A case that cannot be prepared is left out, and the others go on."""
+    """Prepare what is not yet cached. A case that cannot be prepared is left out, and the others go on.
+
+    ``outliner`` is the ONNX file of the network that finds the lungs; by default the shipped model's.
+    """
     folder = cache_folder(cache_dir)
     if processes.count() > 1:
-        _prepare_cases(list(processes.own_share(cases)), settings, folder)
+        _prepare_cases(list(processes.own_share(cases)), settings, outliner, folder)
         processes.wait_for_all()
-    return _prepare_cases(cases, settings, folder)
+    return _prepare_cases(cases, settings, outliner, folder)
 
 
 def _prepare_cases(
-    cases: Sequence[Case], settings: Preprocessing, folder: Path
+    cases: Sequence[Case], settings: Preprocessing, outliner: Path | None, folder: Path
 ) -> tuple[list[PreparedCase], list[Exclusion]]:
     by_image = defaultdict(list)
     for index, case in enumerate(cases):
         by_image[case.image].append(index)
     outcomes: dict[int, PreparedCase | Exclusion] = {}
     for image, indices in track(by_image.items(), "Preparing", "cases"):
-        identity = ascii((code_digest(), settings, stamps(image)))
+        identity = ascii((code_digest(), stored_outliner(outliner).digest, settings, stamps(image)))
         source = hashlib.sha256(identity.encode())
         entries = {}
         for key in {cases[index].study_key for index in indices}:
             digest = source.copy()
             digest.update(key.encode())
             entries[key] = folder / f"{digest.hexdigest()[:40]}.json"
-        faults = dict(_fill(image, {key: entry for key, entry in entries.items() if not is_whole(entry)}, settings))
+        faults = dict(
+            _fill(image, {key: entry for key, entry in entries.items() if not is_whole(entry)}, settings, outliner)
+        )
         for index in indices:
             case = cases[index]
             if case.study_key in faults:
                 outcomes[index] = Exclusion(case, faults[case.study_key])
             else:
-                entry = entries[case.study_key]
-                outcomes[index] = PreparedCase(case, entry.with_suffix(".npy"), **json.loads(entry.read_bytes()))
+                outcomes[index] = _stored(case, entries[case.study_key])
     ordered = [outcomes[index] for index in range(len(cases))]
     return (
         [outcome for outcome in ordered if isinstance(outcome, PreparedCase)],
@@ -119,12 +131,14 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(sources + libraries)).hexdigest()
 
 
-def _fill(image: Path, entries: dict[str, Path], settings: Preprocessing) -> Iterator[tuple[str, str]]:
+def _fill(
+    image: Path, entries: dict[str, Path], settings: Preprocessing, outliner: Path | None
+) -> Iterator[tuple[str, str]]:
     """Write the entries, by study key, reading the headers at ``image`` once. Yields the key and cause of failures."""
     keyed = set(entries) - {""}
     try:
         if "" in entries:
-            _store(only_scan(image, find_scans(image)), entries[""], settings)
+            _store(only_scan(image, find_scans(image)), entries[""], settings, outliner)
     except StudyError as error:
         yield "", str(error)
     try:
@@ -132,7 +146,7 @@ def _fill(image: Path, entries: dict[str, Path], settings: Preprocessing) -> Ite
             if scan.key in keyed and Path(scan.source) == image:
                 keyed.remove(scan.key)
                 try:
-                    _store(scan, entries[scan.key], settings)
+                    _store(scan, entries[scan.key], settings, outliner)
                 except StudyError as error:
                     yield scan.key, str(error)
         yield from ((key, f"{image} no longer holds the study {key}.") for key in keyed)
@@ -140,12 +154,26 @@ def _fill(image: Path, entries: dict[str, Path], settings: Preprocessing) -> Ite
         yield from ((key, str(error)) for key in keyed)
 
 
-def _store(scan: Scan, entry: Path, settings: Preprocessing) -> None:
-    slices = prepare(scan, settings, picture_modality=settings.modality)
+def _store(scan: Scan, entry: Path, settings: Preprocessing, outliner: Path | None) -> None:
+    slices = prepare(scan, settings, settings.modality, outliner)
     if not len(slices.images):
         raise NoLungError.of(scan.source)
     with atomic(entry.with_suffix(".npy")) as draft:
         np.save(draft, slices.images)
     fingerprint = hashlib.sha256(slices.images.tobytes()).hexdigest()[:16]
-    facts = {"kind": slices.study.kind, "slice_count": len(slices.images), "fingerprint": fingerprint}
+    facts: dict[str, object] = {
+        "kind": slices.study.kind,
+        "slice_count": len(slices.images),
+        "fingerprint": fingerprint,
+    }
+    if isinstance(slices, CtSlices):
+        pattern = OpacityPattern.of(slices.lungs.outline, slices.kept)
+        facts |= {"coverage": slices.lungs.coverage, "pattern": asdict(pattern)}
     write_json(entry, facts | {"scanner": scan.scanner})
+
+
+def _stored(case: Case, entry: Path) -> PreparedCase:
+    facts = json.loads(entry.read_bytes())
+    if "pattern" in facts:
+        facts["pattern"] = OpacityPattern(**facts["pattern"])
+    return PreparedCase(case, entry.with_suffix(".npy"), **facts)

@@ -59,10 +59,12 @@ def load_cohort(
     allow_shared_patients: bool = False,
     cache_dir: str | Path | None = None,
     known_classes: Classes | None = None,
+    outliner: Path | None = None,
 ) -> Cohort:
     """Read and prepare ``dataset_dir``, or phantoms without one, and make whatever part of the split it lacks.
 
     ``known_classes`` are those of a model that training starts from. They are kept if every label is one of them.
+    ``outliner`` is the ONNX file of the network that finds the lungs; by default the shipped model's.
     """
     data = Path(dataset_dir) if dataset_dir else _default_phantoms(cache_dir)
     cases = read_cases(data)
@@ -75,7 +77,7 @@ def load_cohort(
         classes = Classes.of((case.label for case in cases), positive_class)
     if not allow_shared_patients:
         refuse_shared_patients(data, cases)
-    prepared, excluded = prepare_cases(cases, preprocessing, cache_dir)
+    prepared, excluded = prepare_cases(cases, preprocessing, cache_dir, outliner)
     if not prepared:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     prepared = complete_split(prepared, seed)

@@ -37,7 +37,7 @@ def score_slices(predictor: Predictor, subset: Subset) -> Probabilities:
 
 @dataclass(frozen=True)
 class Assessment:
-    """Each row gets the label that ``predict`` would give it.
+    """Each row gets the label that ``predict`` would give it; a part of a chest keeps even a normal one.
 
     Attributes:
         by: columns to group by, beside the source's.
@@ -56,7 +56,7 @@ class Assessment:
 
     @cached_property
     def rows(self) -> list[CaseScore]:
-        rows = score_rows(self.subset.cases, self.slice_scores, self.info.pooling)
+        rows = score_rows(self.subset.cases, self.slice_scores, self.info.pooling, self.info)
         if not rows:
             raise CohortError("The model finds no lung in any of the cases.")
         return rows

@@ -22,7 +22,7 @@ SCALE_RANGE = (0.05, 20.0)  # above 0, so that calibration never turns the ranki
 def fit_decisions(
     rows: Sequence[CaseScore], pooling: Pooling, modality: Modality, target_sensitivity: float | None = None
 ) -> tuple[Decision, Decision | None]:
-    """The decision for single pictures, and that for studies if ``rows`` hold enough studies or patients."""
+    """The decision for single pictures, and that for studies if ``rows`` hold enough whole studies or patients."""
     classes = pooling.classes
     positive = classes.index(classes.positive)
     for_images = Decision()
@@ -31,7 +31,7 @@ def fit_decisions(
         for_images = Decision(fit_threshold(probabilities[:, positive], truth == positive, target_sensitivity))
 
     pictures = [row for row in rows if row.first.kind != "ct"]
-    studies = [row for row in rows if row.first.kind == "ct"]
+    studies = [row for row in rows if row.first.kind == "ct" and row.first.coverage != "part"]
     if modality == "xray":  # a radiograph is a study, but only ids show that they are not all one patient's
         studies += [row for row in pictures if row.first.case.patient]
     else:

@@ -20,7 +20,7 @@ from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.evaluation.summary import HEADLINE, headline_column, summarize
 from covid_bundle.formats import SPLIT_OF_RUN
 from covid_bundle.inference import Predictor
-from covid_bundle.inference.runtime import BATCH_SIZE
+from covid_bundle.runtime import BATCH_SIZE
 
 TIMED_BATCHES = 5
 

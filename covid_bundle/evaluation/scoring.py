@@ -9,6 +9,7 @@ import numpy as np
 from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.cohort.groups import patient_key
+from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.pooling import Pooling, Probabilities
 
 
@@ -29,11 +30,18 @@ def by_case(cases: Sequence[PreparedCase], slice_scores: Probabilities) -> list[
     return np.split(slice_scores, np.cumsum([each.slice_count for each in cases])[:-1])
 
 
-def score_rows(cases: Sequence[PreparedCase], slice_scores: Probabilities, pooling: Pooling) -> list[CaseScore]:
-    """A volume is pooled, and is missing if all of it is called NiCT. A picture keeps its own scores, NiCT too."""
+def score_rows(
+    cases: Sequence[PreparedCase], slice_scores: Probabilities, pooling: Pooling, model: ModelInfo | None = None
+) -> list[CaseScore]:
+    """A volume is pooled, and is missing if all of it is called NiCT. A picture keeps its own scores, NiCT too.
+
+    A finished ``model`` may have a rule for volumes in place of pooling.
+    """
     rows = []
     for each, scores in zip(cases, by_case(cases, slice_scores), strict=True):
-        probabilities = pooling(scores) if each.kind == "ct" else scores[0]
+        probabilities = scores[0]
+        if each.kind == "ct":
+            probabilities = model.study_probabilities(scores, each.pattern) if model else pooling(scores)
         if probabilities is not None:
             rows.append(CaseScore((each,), pooling.classes.index(each.case.label), probabilities))
     return rows

@@ -49,6 +49,8 @@ class Subset:
         for column in SOURCE_COLUMNS:
             if shortcut := shortcut_caveat(column, [column_value(each, column) for each in self.cases], labels):
                 found.append(shortcut)
+        if count := sum(each.coverage == "part" for each in self.cases):
+            found.append(caveats.parts_of_chests(count))
         if self.split == "val":
             found.append(caveats.VALIDATION_SPLIT)
         if count := sum(each.file in self.seen for each in self.cases):
@@ -81,7 +83,7 @@ def load_subset(
     ):
         classes = classes.positive_or_not()
     chosen = [replace(case, label=meanings[case.label]) for case in chosen]
-    prepared, excluded = prepare_cases(chosen, model.info.preprocessing, cache_dir)
+    prepared, excluded = prepare_cases(chosen, model.info.preprocessing, cache_dir, model.outliner_onnx)
     if not prepared:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     report_exclusions(excluded)

@@ -13,7 +13,7 @@ from torch import nn
 
 from covid_bundle import __version__, formats
 from covid_bundle.errors import SettingError
-from covid_bundle.export.tracing import write_traced
+from covid_bundle.export.tracing import write_places, write_traced
 from covid_bundle.inference.model import Model, ModelInfo, StoredOutliner
 from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
 from covid_bundle.output import atomic, require_unused, write_json, write_text
@@ -57,6 +57,7 @@ def write_bundle(
         torch.save(network.state_dict(), root / formats.WEIGHTS)
         write_traced(network, info.preprocessing.input_shape, root / formats.TORCHSCRIPT, root / formats.ONNX, metadata)
         write_text(root / formats.FINGERPRINTS, "".join(f"{each}\n" for each in sorted(set(fingerprints))))
+        write_places(network, info.preprocessing.input_shape, root / formats.HEAT_ONNX)
         if outliner:
             outliner.copy_to(root)
         write_json(root / formats.METADATA, metadata)

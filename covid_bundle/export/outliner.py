@@ -10,6 +10,7 @@ from torch import nn
 
 from covid_bundle import formats
 from covid_bundle.errors import ModelError
+from covid_bundle.export.tracing import write_onnx
 from covid_bundle.imaging.outlining.framing import network_input
 from covid_bundle.imaging.outlining.outliner import Outliner
 from covid_bundle.output import write_text
@@ -30,15 +31,7 @@ def write_outliner(network: nn.Module, size: int, fingerprints: Iterable[str], r
     rows, columns = np.indices((size, size), np.float32) / size
     image = torch.from_numpy(network_input(600 * np.sin(7 * rows) * np.cos(7 * columns) - 400))[None, None]
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # torch deprecates tracing
-        torch.onnx.export(
-            network,
-            (image.repeat(2, 1, 1, 1),),
-            root / formats.OUTLINER_ONNX,
-            input_names=["image"],
-            output_names=["pred"],
-            dynamic_axes={"image": {0: "batch"}, "pred": {0: "batch"}},
-            dynamo=False,
-        )
+        write_onnx(network, image.repeat(2, 1, 1, 1), root / formats.OUTLINER_ONNX)
         exported = torch.from_numpy(Outliner(root / formats.OUTLINER_ONNX).logits(image.numpy()))
         if not torch.allclose(exported.sigmoid(), network(image).sigmoid(), rtol=0, atol=TOLERANCE):
             raise ModelError("The ONNX form of the outliner does not give the same outlines as its weights.")

@@ -13,7 +13,8 @@ from torch import nn
 
 from covid_bundle.errors import ModelError
 from covid_bundle.inference.decision import softmax
-from covid_bundle.inference.runtime import OnnxNetwork
+from covid_bundle.networks import SliceClassifier
+from covid_bundle.runtime import OnnxNetwork
 
 TOLERANCE = 1e-3  # of a probability
 
@@ -33,26 +34,40 @@ def write_traced(
         traced = torch.jit.trace(network, example, check_trace=False)
         save_net_with_metadata(traced, str(torchscript), include_config_vals=False, meta_values=metadata)
         _remove_source_paths(torchscript)
-        batch_axis = {"image": {0: "batch"}, "pred": {0: "batch"}}
-        torch.onnx.export(
-            network,
-            (example,),
-            onnx,
-            input_names=["image"],
-            output_names=["pred"],
-            dynamic_axes=batch_axis,
-            dynamo=False,
-        )
+        write_onnx(network, example, onnx)
         images = _test_images(shape)
         batch = torch.from_numpy(images)[:, None] / 255
         expected = softmax(network(batch).numpy())
         outputs = {
             "TorchScript": softmax(torch.jit.load(torchscript)(batch).numpy()),
-            "ONNX": OnnxNetwork(onnx)(images),
+            "ONNX": softmax(OnnxNetwork(onnx)(images)),
         }
     for name, output in outputs.items():
         if not np.allclose(output, expected, rtol=0, atol=TOLERANCE):
             raise ModelError(f"The {name} form of the model does not give the same scores as its weights.")
+
+
+def write_places(network: nn.Module, shape: tuple[int, ...], onnx: Path) -> None:
+    """For a network that scores each place of a slice, write those scores' ONNX, from which heat maps are drawn."""
+    if isinstance(network, SliceClassifier) and hasattr(network.network, "forward_places"):
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            write_onnx(_Places(network).eval(), torch.rand(2, 1, *shape), onnx)
+
+
+class _Places(nn.Module):
+    def __init__(self, classifier: Any) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        return self.classifier.network.forward_places(self.classifier.standardized(image))
+
+
+def write_onnx(network: nn.Module, example: torch.Tensor, path: Path) -> None:
+    names: dict[str, Any] = {"input_names": ["image"], "output_names": ["pred"]}
+    torch.onnx.export(
+        network, (example,), path, **names, dynamic_axes={"image": {0: "batch"}, "pred": {0: "batch"}}, dynamo=False
+    )
 
 
 def _remove_source_paths(torchscript: Path) -> None:

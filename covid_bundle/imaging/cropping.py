@@ -1,4 +1,4 @@
-"""The box around the lungs, and resizing what lies in it."""
+"""The slices with lung, the box around the lungs, and resizing what lies in it."""
 
 from typing import Any
 
@@ -13,10 +13,15 @@ USUAL_DEPTH_TO_WIDTH = 0.7
 PLAUSIBLE_DEPTH_TO_WIDTH = (0.55, 1.15)
 
 
+def informative_slices(lung_in_slice: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The NiCT filter. It keeps all from the first slice with lung to the last."""
+    return np.logical_or.accumulate(lung_in_slice) & np.logical_or.accumulate(lung_in_slice[::-1])[::-1]
+
+
 def lung_box(
     footprint: NDArray[np.bool_], pixel_mm: tuple[float, ...], margin_mm: float = Preprocessing.margin_mm
 ) -> tuple[slice, slice]:
-    """The rows and columns to keep, given where any slice shows aerated lung."""
+    """The rows and columns to keep, given where any slice shows lung."""
     row_mm, column_mm = pixel_mm
     rows, columns = np.flatnonzero(footprint.any(1)), np.flatnonzero(footprint.any(0))
     front, back = rows[0] * row_mm, (rows[-1] + 1) * row_mm

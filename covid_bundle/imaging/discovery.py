@@ -22,7 +22,7 @@ from covid_bundle.imaging.volume import VOLUME_SUFFIXES
 from covid_bundle.progress import track
 
 IN_MEMORY = "The study"
-MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations")
+MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations", "lobes")
 
 
 def load_study(path: str | os.PathLike[str]) -> Study | Picture:
@@ -83,7 +83,7 @@ def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Itera
 def is_mask(file: File, root: Path) -> bool:
     """Whether the file lies in a folder of masks, or is named as one, below ``root``."""
     *folders, name = Path(str(file)).relative_to(root).parts or ("",)
-    named = name.lower().partition(".")[0].endswith(("_mask", "-mask", "_seg"))
+    named = name.lower().partition(".")[0].endswith(("_mask", "-mask", "_seg", "_lobes"))
     return named or any(folder.lower().split()[-1] in MASK_FOLDERS for folder in folders if folder.strip())
 
 

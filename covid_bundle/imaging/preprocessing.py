@@ -1,20 +1,24 @@
 """From a study to the slices that a network sees. Training and every way of predicting go through ``prepare``."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.errors import UnsupportedStudyError
-from covid_bundle.imaging.cropping import lung_box, resample_depth, resize
-from covid_bundle.imaging.lungs import Lungs, find_lungs, informative_slices
+from covid_bundle.imaging.cropping import informative_slices, lung_box, resample_depth, resize
+from covid_bundle.imaging.outlining.lungs import Lungs
+from covid_bundle.imaging.outlining.outline import NOT_LUNG, Outline
+from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.imaging.picture import Picture
 from covid_bundle.imaging.scan import Scan
 from covid_bundle.imaging.study import Study
-from covid_bundle.imaging.threads import map_in_threads
+from covid_bundle.imaging.thresholds import AeratedLung, find_aerated_lung
 from covid_bundle.imaging.window import Window
 from covid_bundle.settings import Modality, Preprocessing
+from covid_bundle.threads import map_in_threads
 
 Kind = Literal["ct", "radiograph", "picture"]
 MODALITY_NAMES = {"ct": "CT", "xray": "radiographs"}
@@ -57,6 +61,12 @@ class CtSlices:
         grid = self.study.grid
         return float(np.ptp(grid.z_mm[self.informative])) + grid.slice_mm if self.kept.any() else 0.0
 
+    def lung_in_image(self, image: int) -> NDArray[np.bool_]:
+        """(size, size): where one of the images shows lung."""
+        outline = self.lungs.outline
+        (lung,) = outline.on_study_grid(outline.labels[np.flatnonzero(self.kept)[[image]]] != NOT_LUNG)
+        return resize(lung[self.box], self.images.shape[-1]) > 0.5
+
 
 @dataclass(frozen=True)
 class PictureSlices:
@@ -69,8 +79,14 @@ class PictureSlices:
 Slices = CtSlices | PictureSlices
 
 
-def prepare(scan: Scan, settings: Preprocessing, picture_modality: Modality | None = None) -> Slices:
+def prepare(
+    scan: Scan, settings: Preprocessing, picture_modality: Modality | None = None, outliner: Path | None = None
+) -> Slices:
     """Read the best series that shows lung. If none does, the best series comes back with no images.
+
+    Args:
+        picture_modality: what a picture shows.
+        outliner: the ONNX file of the network that finds the lungs; by default the shipped model's.
 
     Raises:
         StudyError: if the study is broken, or is not what ``settings`` are for.
@@ -80,7 +96,7 @@ def prepare(scan: Scan, settings: Preprocessing, picture_modality: Modality | No
         _check_modality(scan.source, study, settings.modality, picture_modality)
         if isinstance(study, Picture):
             return _prepare_picture(scan.source, study, settings)
-        slices = _prepare_ct(scan.source, study, settings)
+        slices = _prepare_ct(scan.source, study, settings, outliner)
         if len(slices.images):
             return slices
         best = best or slices
@@ -107,15 +123,16 @@ def _prepare_picture(source: str, picture: Picture, settings: Preprocessing) -> 
     return PictureSlices(picture, np.rint(resize(picture.grey, settings.image_size)).astype(np.uint8)[None])
 
 
-def _prepare_ct(source: str, study: Study, settings: Preprocessing) -> CtSlices:
+def _prepare_ct(source: str, study: Study, settings: Preprocessing, outliner: Path | None) -> CtSlices:
     if study.series_uid is None and (lowest := study.hu.min()) > DARKEST_HU:
         raise UnsupportedStudyError(source, f"is not a CT in Hounsfield units: its lowest value is {lowest}")
-    lungs = find_lungs(study.hu, study.spacing)
-    informative = informative_slices(lungs.in_slice)
+    lungs = Lungs(study, stored_outliner(outliner)(study.hu, study.spacing))
+    cut_by = _cut_by(lungs, settings)
+    informative = informative_slices(cut_by.in_slice)
     kept = np.flatnonzero(informative)
     box = slice(None), slice(None)
     if settings.crop_to_lungs and len(kept):
-        box = lung_box(lungs.footprint, study.spacing[1:], settings.margin_mm)
+        box = lung_box(cut_by.footprint, study.spacing[1:], settings.margin_mm)
     window = Window(settings.window_level, settings.window_width)
     images = np.empty((len(kept), settings.image_size, settings.image_size), np.uint8)
 
@@ -126,3 +143,12 @@ def _prepare_ct(source: str, study: Study, settings: Preprocessing) -> CtSlices:
     if settings.volume_depth and len(kept):
         return CtSlices(study, resample_depth(images, settings.volume_depth)[None], informative, box, lungs)
     return CtSlices(study, images, informative, box, lungs)
+
+
+def _cut_by(lungs: Lungs, settings: Preprocessing) -> Outline | AeratedLung:
+    """The outline alone says whether there is lung. But a model must get its slices cut as they were in training."""
+    if settings.cut_by == "thresholds" and lungs.outline.in_slice.any():
+        aerated = find_aerated_lung(lungs.study.hu, lungs.study.spacing)
+        if aerated.in_slice.any():
+            return aerated
+    return lungs.outline

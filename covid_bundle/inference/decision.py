@@ -19,10 +19,11 @@ def softmax(logits: NDArray[np.floating]) -> Probabilities:
 class Decision:
     """Calibration is ``softmax(scale * log(p) + bias)``: Platt scaling, for any number of classes.
 
-    A class with a bias of None, such as NiCT, is never a study's result.
+    A class with a bias of None, such as NiCT, is never a study's result. With a threshold of None, the result is
+    the likeliest class.
     """
 
-    threshold: float = 0.5
+    threshold: float | None = 0.5
     scale: float = 1.0
     bias: tuple[float | None, ...] = ()
 
@@ -36,8 +37,12 @@ class Decision:
         bias = [-np.inf if value is None else value for value in self.bias]
         return softmax(self.scale * np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)) + bias)
 
+    def threshold_for(self, calibrated: Probabilities, positive: int) -> float:
+        """What the positive class's probability must reach: without a fixed threshold, that of its likeliest rival."""
+        return float(np.delete(calibrated, positive).max()) if self.threshold is None else self.threshold
+
     def choose(self, calibrated: Probabilities, positive: int) -> int:
         """The positive class if its probability reaches the threshold, and otherwise the likeliest other one."""
-        if calibrated[positive] >= self.threshold:
+        if calibrated[positive] >= self.threshold_for(calibrated, positive):
             return positive
         return int(np.where(np.arange(len(calibrated)) == positive, -1, calibrated).argmax())

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes
 from covid_bundle.errors import ModelError, first_line
 from covid_bundle.formats import BUNDLE_IN_RUN, CHECKPOINTS, FINGERPRINTS, METADATA, METADATA_KEY, WEIGHTS, Stored
+from covid_bundle.imaging.outlining.pattern import OpacityPattern
 from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.inference.decision import Decision
-from covid_bundle.inference.pooling import Pooling
+from covid_bundle.inference.pooling import Pooling, Probabilities
 from covid_bundle.inference.record import OutlinerInfo, TrainingRecord, read_caveats
+from covid_bundle.inference.study_rule import StudyRule
 from covid_bundle.locations import BUNDLE_ROOT
 from covid_bundle.settings import ModelCard, Preprocessing
 
@@ -36,6 +39,7 @@ class ModelInfo:
         study_decision: fitted on whole studies or patients, if the validation data had enough of them.
         caveats: what any output of this model must say.
         outliner: None for radiographs, and in a model from before there were any.
+        study_rule: where there is one, it makes a CT's probabilities from its outlines and slices, in place of pooling.
     """
 
     id: str
@@ -50,6 +54,7 @@ class ModelInfo:
     caveats: tuple[Caveat, ...]
     training: TrainingRecord
     outliner: OutlinerInfo | None = None
+    study_rule: StudyRule | None = None
 
     @property
     def pooling(self) -> Pooling:
@@ -62,6 +67,10 @@ class ModelInfo:
     def decision(self, kind: Kind) -> Decision:
         whole_study = kind == "ct" or self.preprocessing.modality == "xray"
         return (whole_study and self.study_decision) or self.image_decision
+
+    def study_probabilities(self, scores: Probabilities, pattern: OpacityPattern | None) -> Probabilities | None:
+        """From its slices' scores, before the decision's calibration. None if the network calls every slice NiCT."""
+        return self.study_rule(pattern, scores) if self.study_rule and pattern else self.pooling(scores)
 
     def to_dict(self) -> Stored:
         records = {"training": self.training.to_dict(), "outliner": self.outliner and self.outliner.to_dict()}
@@ -79,6 +88,7 @@ class ModelInfo:
             "study_decision": stored["study_decision"] and decision(stored["study_decision"]),
             "caveats": read_caveats(stored["caveats"]),
             "training": TrainingRecord.from_dict(stored["training"]),
+            "study_rule": stored.get("study_rule") and StudyRule(**stored["study_rule"]),
             "outliner": stored.get("outliner") and OutlinerInfo.from_dict(stored["outliner"]),
         }
         return cls(**stored | typed)
@@ -130,7 +140,7 @@ class Model:
         """Hashes of the prepared images that the classifier was trained on."""
         return frozenset(self.file(FINGERPRINTS).read_text().split())
 
-    @property
+    @cached_property
     def outliner(self) -> StoredOutliner | None:
         """None for radiographs. A CT model from before there were outliners has the shipped one."""
         if self.info.preprocessing.modality != "ct":
@@ -138,6 +148,10 @@ class Model:
         owner = self if self.info.outliner else load_model()
         assert owner.info.outliner is not None
         return StoredOutliner(owner.root, owner.info.outliner)
+
+    @property
+    def outliner_onnx(self) -> Path | None:
+        return self.outliner.onnx if self.outliner else None
 
 
 ModelLike = Model | str | os.PathLike[str] | None

@@ -5,14 +5,20 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from covid_bundle.formats import ONNX
 from covid_bundle.imaging import Picture, Scan, Study, as_scan, find_scans
-from covid_bundle.imaging.threads import map_ahead
+from covid_bundle.imaging.outlining.lobes import LobeMasks
+from covid_bundle.inference.decision import softmax
 from covid_bundle.inference.model import ModelLike, load_model
+from covid_bundle.inference.pooling import Probabilities
 from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.inference.result import Result
-from covid_bundle.inference.runtime import OnnxNetwork
+from covid_bundle.runtime import stored_network
 from covid_bundle.settings import Modality
+from covid_bundle.threads import map_ahead
 
 if TYPE_CHECKING:
     from monai.data import MetaTensor
@@ -30,18 +36,27 @@ class Predictor:
 
     def __init__(self, model: ModelLike = None) -> None:
         self.model = load_model(model)
-        self.network = OnnxNetwork(self.model.file(ONNX))
+        self._network = stored_network(self.model.file(ONNX))
+
+    def network(self, images: NDArray[np.uint8]) -> Probabilities:
+        """From grey (images, size, size) to (images, classes)."""
+        return softmax(self._network(images))
 
     def predict(
-        self, path: "str | os.PathLike[str] | Scan | Study | Picture | MetaTensor", *, modality: Modality | None = None
+        self,
+        path: "str | os.PathLike[str] | Scan | Study | Picture | MetaTensor",
+        *,
+        modality: Modality | None = None,
+        lobes: str | os.PathLike[str] | None = None,
     ) -> Result:
         """The result for one study. Raises StudyError only if a path holds none, or more than one.
 
         Args:
             path: where the study is; or what ``load_study`` gave; or a MetaTensor of Hounsfield units with its affine,
                 of three axes in any order, with or without a channel before them.
+            lobes: its lobe mask, from lungmask or TotalSegmentator.
         """
-        return self._score(PreparedStudy.of(as_scan(path), self.model, modality))
+        return self._score(PreparedStudy.of(as_scan(path), self.model, modality, LobeMasks.at(lobes)))
 
     def predict_all(
         self, path: str | os.PathLike[str], *, modality: Modality | None = None, progress: bool = False
@@ -49,9 +64,13 @@ class Predictor:
         """A result for each study at or under ``path``. Raises StudyError only if there is none."""
         return self.predict_scans(find_scans(path, progress=progress), modality=modality)
 
-    def predict_scans(self, scans: Iterable[Scan], *, modality: Modality | None = None) -> Iterator[Result]:
+    def predict_scans(
+        self, scans: Iterable[Scan], *, modality: Modality | None = None, lobes: str | os.PathLike[str] | None = None
+    ) -> Iterator[Result]:
         """The next study is read while this one is scored."""
-        return map(self._score, map_ahead(partial(PreparedStudy.of, model=self.model, modality=modality), scans))
+        masks = LobeMasks.at(lobes)
+        prepare = partial(PreparedStudy.of, model=self.model, modality=modality, lobes=masks)
+        return map(self._score, map_ahead(prepare, masks.check(scans) if masks else scans))
 
     def _score(self, prepared: PreparedStudy) -> Result:
         return prepared.conclude(self.network(prepared.images))

@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.caveats import sentences
-from covid_bundle.errors import ModelError, NoLungError, StudyError
+from covid_bundle.errors import IncompleteStudyError, ModelError, NoLungError, Status, StudyError
 from covid_bundle.imaging import CtSlices, PictureSlices, Scan, Slices, prepare
+from covid_bundle.imaging.outlining.lobes import LobeMasks, read_lobes
+from covid_bundle.imaging.outlining.measurement import measure
+from covid_bundle.imaging.outlining.pattern import OpacityPattern
 from covid_bundle.inference.model import Model, ModelInfo
 from covid_bundle.inference.pooling import Probabilities
 from covid_bundle.inference.result import Result, SliceResult
@@ -21,11 +24,14 @@ class PreparedStudy:
     scan: Scan
     model: Model
     outcome: Slices | StudyError
+    lobes: LobeMasks | None = None
 
     @classmethod
-    def of(cls, scan: Scan, model: Model, modality: Modality | None = None) -> "PreparedStudy":
+    def of(
+        cls, scan: Scan, model: Model, modality: Modality | None = None, lobes: LobeMasks | None = None
+    ) -> "PreparedStudy":
         try:
-            return cls(scan, model, prepare(scan, model.info.preprocessing, modality))
+            return cls(scan, model, prepare(scan, model.info.preprocessing, modality, model.outliner_onnx), lobes)
         except StudyError as error:
             return cls(scan, model, error)
 
@@ -33,42 +39,63 @@ class PreparedStudy:
     def images(self) -> NDArray[np.uint8]:
         return np.empty((0, 0, 0), np.uint8) if isinstance(self.outcome, StudyError) else self.outcome.images
 
-    def refusal(self, scores: Probabilities) -> StudyError | None:
-        """Why it gets no score, if it gets none."""
+    def refusal(self, status: Status) -> StudyError:
+        """What stands behind a result of any other status than ``ok``."""
         if isinstance(self.outcome, StudyError):
             return self.outcome
-        return None if self.model.info.pooling.informative(scores).any() else NoLungError.of(self.scan.source)
+        return (IncompleteStudyError if status == "incomplete" else NoLungError).of(self.scan.source)
 
     def conclude(self, scores: Probabilities) -> Result:
         """``scores`` are the network's (images, classes) probabilities."""
-        info = self.model.info
+        info, slices = self.model.info, self.outcome
         if not np.isfinite(scores).all():
             raise ModelError(f"The model {info.id} gives scores that are not numbers; its weights are damaged.")
         result = Result(self.scan.source, self.scan.series_uid, "ok", model=info.id)
-        if isinstance(self.outcome, CtSlices):
-            listed = _listed_slices(self.outcome, scores, info)
-            result = replace(result, lung_mm=round(self.outcome.lung_mm, 1), slices=listed)
-        elif isinstance(self.outcome, PictureSlices):
-            informative = bool(info.pooling.informative(scores)[0])
-            result = replace(result, slices=(SliceResult(0, None, informative, _by_class(scores[0], info)),))
-        if refusal := self.refusal(scores):
-            return replace(result, status=refusal.status, reason=str(refusal))
-        assert not isinstance(self.outcome, StudyError)
-        return _with_label(result, self.outcome, scores, info)
+        if isinstance(slices, StudyError):
+            return self._refused(result, slices.status)
+        informative = info.pooling.informative(scores)
+        if isinstance(slices, PictureSlices):
+            result = replace(result, slices=(SliceResult(0, None, bool(informative[0]), _by_class(scores[0], info)),))
+        else:
+            result = replace(result, lung_mm=round(slices.lung_mm, 1), slices=_listed_slices(slices, scores, info))
+        if not informative.any():
+            return self._refused(result, "no_lung")
+
+        result = replace(result, series_uid=slices.study.series_uid, caveats=tuple(sentences(info.caveats)))
+        if isinstance(slices, CtSlices):
+            result = self._measured(result, slices)
+        labelled = _with_label(result, slices, scores, info)
+        if result.coverage == "part" and labelled.label == info.classes.normal:
+            return self._refused(result, "incomplete")
+        return labelled
+
+    def _refused(self, result: Result, status: Status) -> Result:
+        return replace(result, status=status, reason=str(self.refusal(status)))
+
+    def _measured(self, result: Result, slices: CtSlices) -> Result:
+        """A lobe mask that cannot be used costs the lobes, and nothing else."""
+        lobes = None
+        try:
+            if self.lobes:
+                lobes = read_lobes(self.lobes.files_of(self.scan), slices.lungs)
+        except StudyError as error:
+            result = replace(result, not_written={"lobes": str(error)})
+        return replace(result, coverage=slices.lungs.coverage, lungs=measure(slices.lungs, lobes))
 
 
 def _with_label(result: Result, slices: Slices, scores: Probabilities, info: ModelInfo) -> Result:
-    decision, pooled = info.decision(slices.study.kind), info.pooling(scores)
-    assert pooled is not None
-    calibrated = decision.calibrate(pooled)
+    pattern = None
+    if info.study_rule and isinstance(slices, CtSlices):
+        pattern = OpacityPattern.of(slices.lungs.outline, slices.kept)
+    decision, uncalibrated = info.decision(slices.study.kind), info.study_probabilities(scores, pattern)
+    assert uncalibrated is not None
+    calibrated, positive = decision.calibrate(uncalibrated), info.classes.index(info.classes.positive)
     return replace(
         result,
-        series_uid=slices.study.series_uid,
-        label=info.classes.names[decision.choose(calibrated, info.classes.index(info.classes.positive))],
+        label=info.classes.names[decision.choose(calibrated, positive)],
         probabilities=_by_class(calibrated, info),
-        calibrated=decision.calibrated,
-        threshold=decision.threshold,
-        caveats=tuple(sentences(info.caveats)),
+        calibrated=decision.calibrated and result.coverage != "part",
+        threshold=decision.threshold_for(calibrated, positive),
     )
 
 

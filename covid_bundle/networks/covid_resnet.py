@@ -104,10 +104,6 @@ class CovidResNet(nn.Module):
         return self.forward_head(self.forward_features(x))
 
     @torch.jit.unused
-    def explained_layer(self) -> nn.Module:
-        return self.layer2
-
-    @torch.jit.unused
     def _load_imagenet_trunk(self) -> None:
         from timm.models import adapt_input_conv
 

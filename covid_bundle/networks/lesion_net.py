@@ -50,10 +50,11 @@ class LesionNet(nn.Module):
         )
         self.classifier = nn.Conv2d(WIDTH, num_classes, 1)
 
-    def explained_layer(self) -> nn.Module:
-        return self.mix
-
     def forward(self, x: Tensor) -> Tensor:
+        return self.forward_places(x).logsumexp((2, 3))
+
+    def forward_places(self, x: Tensor) -> Tensor:
+        """(batch, classes, rows / 8, columns / 8) logits, from which heat maps are drawn."""
         # Stage by stage, since TorchScript cannot compile timm's forward_intermediates.
         fine = coarse = self.trunk.bn1(self.trunk.conv_stem(x))
         for index, stage in enumerate(self.trunk.blocks):
@@ -61,4 +62,4 @@ class LesionNet(nn.Module):
             if index == self.fine_stage:
                 fine = coarse
         context = functional.interpolate(self.from_coarse(coarse), fine.shape[2:], mode="bilinear")
-        return self.classifier(self.mix(self.from_fine(fine) + context)).logsumexp((2, 3))
+        return self.classifier(self.mix(self.from_fine(fine) + context))

@@ -8,7 +8,8 @@ from typing import Any
 from covid_bundle.evaluation import plots
 from covid_bundle.formats import COMPARISON_JSON, COMPARISON_PAGE, COMPARISON_TABLE
 from covid_bundle.output import write_csv, write_json
-from covid_bundle.reports.pages import plot_uri, write_page
+from covid_bundle.reports.pages import write_page
+from covid_bundle.reports.plot_pictures import plot_uri
 from covid_bundle.reports.wording import METRIC_NAMES
 
 RADAR_METRICS = ("accuracy", "precision", "recall", "specificity", "f1", "auc")

@@ -16,7 +16,8 @@ from covid_bundle.evaluation.scoring import by_case
 from covid_bundle.evaluation.summary import Summary
 from covid_bundle.formats import EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE
 from covid_bundle.output import write_csv, write_json
-from covid_bundle.reports.pages import image_uri, plot_uri, write_page
+from covid_bundle.reports.pages import image_uri, write_page
+from covid_bundle.reports.plot_pictures import plot_uri
 
 MISTAKES_SHOWN = 12
 

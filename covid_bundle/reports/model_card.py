@@ -42,6 +42,10 @@ def model_card(info: ModelInfo) -> str:
     training, settings = info.training, info.preprocessing
     decision = info.study_decision or info.image_decision
     calibration = "calibrated on validation studies or patients" if decision.calibrated else "not calibrated"
+    labelling = "A study is called its likeliest class."
+    if decision.threshold is not None:
+        positive = _text(info.classes.positive)
+        labelling = f"A study is called {positive} when its probability is at least {decision.threshold:.3f}."
     splits = list(training.cases)
     counts = [
         f"| {_text(name)} | {' | '.join(str(training.cases[split].get(name, 0)) for split in splits)} |"
@@ -54,8 +58,7 @@ def model_card(info: ModelInfo) -> str:
         "",
         f"A {_text(info.network)} of {training.parameters:,} parameters for chest "
         f"{'CT' if settings.modality == 'ct' else 'radiographs'}, at {settings.image_size} px. "
-        f"A study is called {_text(info.classes.positive)} when its probability is at least {decision.threshold:.3f}. "
-        f"Probabilities are {calibration}.",
+        f"{labelling} Probabilities are {calibration}.",
         "",
         "```",
         "covid-bundle predict STUDY --model THIS_FOLDER",

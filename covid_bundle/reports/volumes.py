@@ -3,37 +3,37 @@
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging import CtSlices, Study
+from covid_bundle.imaging import Study
 from covid_bundle.imaging.orientation import RAS_TO_LPS
 from covid_bundle.output import atomic
 from covid_bundle.reports.explanation import Explanation
 from covid_bundle.reports.views import place_heat
 
 
+def write_masks(path: Path, explanation: Explanation) -> None:
+    slices = explanation.outlined()
+    write_volume(path, slices.lungs.mask(), slices.study)
+
+
 def write_heat_map(path: Path, explanation: Explanation) -> None:
-    write_volume(path, heat_percent(explanation), scored_ct(explanation).study)
-
-
-def scored_ct(explanation: Explanation) -> CtSlices:
-    if not isinstance(explanation.slices, CtSlices):
-        raise explanation.refusal or StudyError(explanation.scan.source, "is no CT volume")
-    return explanation.slices
+    write_volume(path, heat_percent(explanation), explanation.outlined().study)
 
 
 def heat_percent(explanation: Explanation) -> NDArray[np.uint8]:
     """The heat of each of the network's images, from 0 to 100, in a volume like the study's."""
-    slices = scored_ct(explanation)
+    slices = explanation.outlined()
     if not explanation.has_heat:
-        raise StudyError(explanation.scan.source, "has no heat map, since the model's network gives none")
+        raise StudyError(explanation.scan.source, "has no heat map, since the model's network scores no single slice")
     volume = np.zeros(slices.study.hu.shape, np.uint8)
-    for index, own in zip(np.flatnonzero(slices.kept), explanation.heat(range(len(slices.images))), strict=True):
-        if own.max() >= 0.005:
-            volume[index] = np.rint(place_heat(own, slices) * 100)
+    for image, index in enumerate(np.flatnonzero(slices.kept)):
+        if (heat := explanation.heat(image)).any():
+            volume[index] = np.rint(place_heat(heat, slices) * 100)
     return volume
 
 
@@ -43,4 +43,6 @@ def write_volume(path: Path, voxels: NDArray[Any], study: Study) -> None:
     image = nibabel.Nifti1Image(stored, RAS_TO_LPS @ affine)
     image.header.set_xyzt_units("mm")
     with atomic(path) as draft:
-        image.to_filename(draft)
+        content = image.to_bytes()
+        # libdeflate is several times as fast as the zlib that nibabel would use.
+        draft.write_bytes(imagecodecs.gzip_encode(content, 1) if path.suffix == ".gz" else content)

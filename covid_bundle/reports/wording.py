@@ -1,7 +1,11 @@
 """How figures are named and written, on pages and on the terminal alike."""
 
-from covid_bundle.evaluation.intervals import Estimate
+from typing import TYPE_CHECKING
+
 from covid_bundle.inference import Result
+
+if TYPE_CHECKING:
+    from covid_bundle.evaluation.intervals import Estimate
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -21,7 +25,7 @@ def format_figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:z.3f}"
 
 
-def format_estimate(estimate: Estimate) -> str:
+def format_estimate(estimate: "Estimate") -> str:
     """``0.912 (0.870 to 0.946)``."""
     if estimate["value"] is None:
         return format_figure(None)
@@ -31,5 +35,6 @@ def format_estimate(estimate: Estimate) -> str:
 def result_line(result: Result) -> str:
     """A study's result, for a log."""
     if result.label and result.probabilities:
-        return f"{result.source}: {result.label} ({result.probabilities[result.label]:.3f})"
+        opacity = f", opacity {result.lungs.opacity_percent:.1f} %" if result.lungs else ""
+        return f"{result.source}: {result.label} ({result.probabilities[result.label]:.3f}){opacity}"
     return f"{result.status}: {result.reason}"

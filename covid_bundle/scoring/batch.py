@@ -3,20 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from covid_bundle.errors import BrokenStudiesError, SettingError, StudyError
-from covid_bundle.formats import ONNX
 from covid_bundle.imaging import Scan
-from covid_bundle.imaging.threads import map_ahead
+from covid_bundle.imaging.outlining.lobes import LobeMasks
+from covid_bundle.inference import Predictor
 from covid_bundle.inference.model import ModelLike, load_model
 from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.inference.result import Result
-from covid_bundle.inference.runtime import OnnxNetwork
 from covid_bundle.reports.explanation import Explanation
 from covid_bundle.scoring.folder import Entry, ResultFolder
 from covid_bundle.scoring.writers import WRITERS
 from covid_bundle.settings import Modality
+from covid_bundle.threads import map_ahead
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,7 @@ class BatchScorer:
         folder: where results go.
         outputs: names of WRITERS.
         modality: what pictures show.
+        lobes: one study's lobe mask, or a folder with one for each.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class BatchScorer:
         folder: str | os.PathLike[str],
         outputs: Sequence[str] = (),
         modality: Modality | None = None,
+        lobes: str | os.PathLike[str] | None = None,
     ) -> None:
         self.outputs = [outputs] if isinstance(outputs, str) else list(outputs)
         if unknown := [name for name in self.outputs if name not in WRITERS]:
@@ -65,12 +66,13 @@ class BatchScorer:
         self.model = load_model(model)
         self.folder = ResultFolder(str(folder))
         self.modality = modality
+        self.lobes = LobeMasks.at(lobes)
 
     def results(self, scans: Iterable[Scan]) -> Iterator[Result]:
         """The next study is read while this one is scored. The summary is written however this ends."""
-        network = self._network
+        network = Predictor(self.model).network
         try:
-            for task, work in map_ahead(self._read, scans):
+            for task, work in map_ahead(self._read, self.lobes.check(scans) if self.lobes else scans):
                 if isinstance(work, Result):
                     yield work
                 else:
@@ -79,7 +81,7 @@ class BatchScorer:
             self.summarize()
 
     def plan(self, scan: Scan) -> Task:
-        entry = Entry.of(scan, self.model.info, self.modality)
+        entry = Entry.of(scan, self.model.info, self.modality, self.lobes)
         earlier = self.folder.earlier(entry)
         settled = []
         if earlier:
@@ -117,10 +119,6 @@ class BatchScorer:
                 f"{broken} of the studies could not be read; all results are in {self.folder.path}."
             )
 
-    @cached_property
-    def _network(self) -> OnnxNetwork:
-        return OnnxNetwork(self.model.file(ONNX))
-
     def _read(self, scan: Scan) -> tuple[Task, Result | PreparedStudy]:
         task = self.plan(scan)
-        return task, task.finished or PreparedStudy.of(scan, self.model, self.modality)
+        return task, task.finished or PreparedStudy.of(scan, self.model, self.modality, self.lobes)

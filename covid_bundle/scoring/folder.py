@@ -13,23 +13,14 @@ from covid_bundle import __version__, formats
 from covid_bundle.errors import ModelError
 from covid_bundle.formats import INPUT_STAMPS, RESULTS_TABLE
 from covid_bundle.imaging import Scan
+from covid_bundle.imaging.outlining.lobes import LobeMasks
 from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.result import Result
 from covid_bundle.output import write_csv, write_text
 from covid_bundle.settings import Modality
 
-COLUMNS = (
-    "source",
-    "series_uid",
-    "status",
-    "label",
-    "calibrated",
-    "threshold",
-    "lung_mm",
-    "model",
-    "reason",
-    "caveats",
-)
+FIRST_COLUMNS = ("source", "series_uid", "status", "label")
+AFTER_PROBABILITIES = ("calibrated", "threshold", "lung_mm", "model", "reason", "caveats", "coverage")
 DIGEST_LENGTH = 12
 
 
@@ -42,10 +33,19 @@ class Entry:
     stamp: str
 
     @classmethod
-    def of(cls, scan: Scan, info: ModelInfo, modality: Modality | None) -> "Entry":
+    def of(cls, scan: Scan, info: ModelInfo, modality: Modality | None, lobes: LobeMasks | None = None) -> "Entry":
         """Take it before the study is read, so that a file that changes meanwhile is read again next time."""
         source, stamp = os.path.abspath(scan.source), ""
-        conditions = __version__, info.preprocessing, info.image_decision, info.study_decision, modality
+        conditions: tuple[object, ...] = (
+            __version__,
+            info.preprocessing,
+            info.study_rule,
+            info.image_decision,
+            info.study_decision,
+            modality,
+        )
+        if lobes:
+            conditions += tuple(lobes.stamp(scan))
         with suppress(OSError):
             stamp = _digest(scan.source, conditions, [file.stamp() for file in scan.files])
         return cls(Path(source).name, _digest(source, scan.key, info.id)[:DIGEST_LENGTH], stamp)
@@ -75,14 +75,33 @@ class ResultFolder:
 
     def write_summary(self) -> None:
         """Write every result in the folder as a row, whichever call made it."""
-        classes = dict.fromkeys(column for row in self.rows() for column in row if column.startswith("p_"))
-        write_csv(self.path / RESULTS_TABLE, [*COLUMNS[:4], *classes, *COLUMNS[4:]], self.rows())
+        classes: dict[str, None] = {}
+        measured: dict[str, None] = {}
+        for row in self.rows():
+            classes |= dict.fromkeys(_by_class(row))
+            measured |= dict.fromkeys(_measurements(row))
+        write_csv(self.path / RESULTS_TABLE, [*FIRST_COLUMNS, *classes, *AFTER_PROBABILITIES, *measured], self.rows())
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for file in sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json")):
             result = formats.RESULT.read(file)
             result |= {"slices": None, "caveats": " ".join(result.get("caveats", ()))}
-            yield result | {f"p_{name}": value for name, value in (result["probabilities"] or {}).items()}
+            yield result | _by_class(result) | _measurements(result)
+
+
+def _by_class(result: dict[str, Any]) -> dict[str, float]:
+    return {f"p_{name}": value for name, value in (result["probabilities"] or {}).items()}
+
+
+def _measurements(result: dict[str, Any]) -> dict[str, float]:
+    """All figures of both lungs and of each side, and the opacity of each zone and lobe."""
+    lungs = result.get("lungs") or {}
+    cells = {name: value for name, value in lungs.items() if isinstance(value, int | float)}
+    for side in ("right", "left"):
+        cells |= {f"{side}_{name}": value for name, value in lungs.get(side, {}).items()}
+    for kind, regions in (("zone", lungs.get("zones")), ("lobe", lungs.get("lobes"))):
+        cells |= {f"{name}_{kind}_opacity_percent": own["opacity_percent"] for name, own in (regions or {}).items()}
+    return cells
 
 
 def _digest(*parts: object) -> str:

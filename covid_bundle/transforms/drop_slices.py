@@ -5,7 +5,7 @@ from monai.config import KeysCollection, NdarrayOrTensor
 from monai.data import MetaTensor
 from monai.transforms import Transform
 
-from covid_bundle.imaging.lungs import informative_slices
+from covid_bundle.imaging.cropping import informative_slices
 from covid_bundle.transforms.dictionary import CutByLungs
 from covid_bundle.transforms.find_lungs import LUNGS_KEY, volume_and_lungs
 

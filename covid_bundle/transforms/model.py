@@ -1,5 +1,6 @@
 """A stored model's own way from a study to its network's input, and from that network's logits to the result."""
 
+import os
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from monai.transforms import MapTransform, Transform
 
 from covid_bundle.errors import NoLungError, StudyError
 from covid_bundle.imaging import CtSlices, as_scan
+from covid_bundle.imaging.outlining.lobes import LobeMasks
 from covid_bundle.inference.decision import softmax
 from covid_bundle.inference.model import ModelLike, load_model
 from covid_bundle.inference.prepared import PreparedStudy
@@ -59,16 +61,24 @@ class ModelInputd(MapTransform):
         keys: the key of the study, which becomes that of the network's input.
         model: a run or an exported bundle; by default the shipped model.
         modality: what pictures show.
+        lobes: a lobe mask, or a folder with one for each study.
     """
 
-    def __init__(self, keys: KeysCollection, model: ModelLike = None, modality: Modality | None = None) -> None:
+    def __init__(
+        self,
+        keys: KeysCollection,
+        model: ModelLike = None,
+        modality: Modality | None = None,
+        lobes: str | os.PathLike[str] | None = None,
+    ) -> None:
         super().__init__(keys)
+        self.lobes = LobeMasks.at(lobes)
         self.model = load_model(model)
         self.modality = modality
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         (key,) = self.keys
-        prepared = PreparedStudy.of(as_scan(data[key]), self.model, self.modality)
+        prepared = PreparedStudy.of(as_scan(data[key]), self.model, self.modality, self.lobes)
         return {**data, key: _unit_range(prepared), PREPARED_KEY: prepared}
 
 

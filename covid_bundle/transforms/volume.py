@@ -38,8 +38,9 @@ class Volume:
         return cls(voxels, affine, slice_index, z_mm, reorientation, image)
 
     @property
-    def spacing(self) -> tuple[float, ...]:
-        return tuple(np.linalg.norm(self.affine[:3, :3], axis=0).tolist())
+    def spacing(self) -> tuple[float, float, float]:
+        z, y, x = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
+        return z, y, x
 
     def crop(self, box: tuple[slice, slice, slice]) -> "Volume":
         affine = self.affine.copy()

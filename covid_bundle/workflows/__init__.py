@@ -2,7 +2,7 @@
 
 from covid_bundle.processes import join as join_processes
 from covid_bundle.workflows.evaluation import evaluate
-from covid_bundle.workflows.fine_tuning import initial_classes, outliner_in_force
+from covid_bundle.workflows.fine_tuning import initial_classes, outliner_onnx
 from covid_bundle.workflows.format_1 import (
     ConcludeStudyd,
     PrepareStudyd,
@@ -30,7 +30,7 @@ __all__ = [
     "find_studies",
     "initial_classes",
     "join_processes",
-    "outliner_in_force",
+    "outliner_onnx",
     "refuse_unknown_ids",
     "report_errors_in_one_line",
     "running_config",

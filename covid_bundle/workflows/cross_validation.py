@@ -18,6 +18,7 @@ from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.inference import Predictor
 from covid_bundle.output import require_unused, write_csv
 from covid_bundle.settings import Settings
+from covid_bundle.workflows.fine_tuning import outliner_onnx
 from covid_bundle.workflows.launch import training_workflow
 
 
@@ -36,7 +37,7 @@ def cross_validate(
         require_unused(output)
     parser = training_workflow(data, None, recipe=recipe, settings=settings).parser
     checked: Settings = parser.get_parsed_content("settings")
-    cases, excluded = prepare_cases(read_cases(data), checked.preprocessing, checked.cache_dir)
+    cases, excluded = prepare_cases(read_cases(data), checked.preprocessing, checked.cache_dir, outliner_onnx(checked))
     if not cases:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     report_exclusions(excluded)

@@ -54,3 +54,8 @@ def start_from(model: Model, network: nn.Module, classes: Classes) -> None:
         last_layer = next(name for name, _ in reversed(list(network.named_parameters()))).rpartition(".")[0]
         state |= {name: value for name, value in fresh.items() if name.rpartition(".")[0] == last_layer}
     load_state(network, state, model.file(WEIGHTS))
+
+
+def outliner_onnx(settings: Settings, run: RunFolder | None = None) -> Path | None:
+    outliner = outliner_in_force(settings, run)
+    return outliner.onnx if outliner else None

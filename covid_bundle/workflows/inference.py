@@ -11,20 +11,22 @@ from torch.utils.data import IterableDataset
 from covid_bundle import processes
 from covid_bundle.errors import SettingError
 from covid_bundle.imaging import as_scan, find_scans
-from covid_bundle.imaging.threads import map_ahead
+from covid_bundle.imaging.outlining.lobes import LobeMasks
 from covid_bundle.reports.wording import result_line
 from covid_bundle.scoring import BatchScorer
+from covid_bundle.threads import map_ahead
 from covid_bundle.transforms.model import PREPARED_KEY
 
 logger = logging.getLogger(__name__)
 Data = dict[str, Any]
 
 
-def find_studies(dataset_dir: str | os.PathLike[str] | None) -> Iterator[Data]:
+def find_studies(dataset_dir: str | os.PathLike[str] | None, lobes: LobeMasks | None = None) -> Iterator[Data]:
     """This process's share of them."""
     if dataset_dir is None:
         raise SettingError("Name the studies to score with --dataset_dir.")
-    for scan in processes.own_share(find_scans(str(dataset_dir), progress=processes.is_first())):
+    scans = find_scans(str(dataset_dir), progress=processes.is_first())
+    for scan in processes.own_share(lobes.check(scans) if lobes else scans):
         yield {"image": scan}
 
 

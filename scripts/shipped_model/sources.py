@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from covid_bundle.imaging import load_study
 from covid_bundle.imaging.cropping import lung_box
-from covid_bundle.imaging.lungs import find_lungs
+from covid_bundle.imaging.thresholds import find_aerated_lung
 
 CLEAR, OTHER, COVID = "clear", "other_pneumonia", "covid"
 FINDINGS = {
@@ -63,7 +63,7 @@ def picture_slices(table: Path, *, cropped: bool) -> Iterator[Slice]:
 def volume_slices(path: Path, patient: str, site: str) -> Iterator[Slice]:
     """The slices with lung of a volume without pneumonia, for training."""
     study = load_study(path)
-    lungs = find_lungs(study.hu, study.spacing)
+    lungs = find_aerated_lung(study.hu, study.spacing)
     box = lung_box(lungs.footprint, study.spacing[1:])
     for hu in study.hu[lungs.in_slice]:
         yield Slice(hu.astype(np.float32), box, CLEAR, patient, site, "train")
@@ -88,7 +88,7 @@ def _patient_box(images: list[NDArray[np.float32]]) -> Box:
     mm = WHOLE_FIELD_MM / stack.shape[2]
     regions, _ = ndimage.label(ndimage.binary_opening((stack > -300).mean(0) > 0.3, iterations=3))
     rows, columns = ndimage.find_objects(regions)[np.bincount(regions.ravel())[1:].argmax()]
-    footprint = find_lungs(stack, (10, mm, mm)).footprint
+    footprint = find_aerated_lung(stack, (10, mm, mm)).footprint
     depth, width = rows.stop - rows.start, columns.stop - columns.start
     footprint[
         rows.start + round(0.2 * depth) : rows.stop - round(0.16 * depth),

@@ -3,9 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from covid_bundle.imaging.cropping import lung_box
-from covid_bundle.imaging.lungs import find_lungs, informative_slices
+from covid_bundle.imaging.cropping import informative_slices, lung_box
+from covid_bundle.imaging.outlining.outliner import stored_outliner
+from covid_bundle.imaging.study import to_hu
 from covid_bundle.phantoms.anatomy import make_phantom
+
+
+def find_lungs(hu, spacing):
+    return stored_outliner()(to_hu(hu), spacing)
 
 
 def kept(hu, spacing):
@@ -28,7 +33,8 @@ def test_the_filter_keeps_the_lungs_at_any_resolution(seed, side, noise):
 
 
 def test_the_mask_overlaps_the_true_lungs(phantom):
-    mask = find_lungs(phantom.study.hu, phantom.study.spacing).mask()
+    outline = find_lungs(phantom.study.hu, phantom.study.spacing)
+    mask = outline.on_study_grid(outline.labels) > 0
     assert 2 * (mask & phantom.lungs).sum() / (mask.sum() + phantom.lungs.sum()) > 0.95
 
 

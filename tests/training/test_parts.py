@@ -9,8 +9,7 @@ from covid_bundle.classes import Classes
 from covid_bundle.cohort.cache import PreparedCase
 from covid_bundle.cohort.cohort import load_cohort
 from covid_bundle.cohort.table import Case
-from covid_bundle.imaging import Preprocessing
-from covid_bundle.imaging.lungs import find_lungs
+from covid_bundle.imaging import Preprocessing, as_scan, prepare
 from covid_bundle.inference.pooling import Pooling
 from covid_bundle.phantoms.export import cohort_member
 from covid_bundle.training import Augmentation, EpochSampler, Schedule, SliceDataset, Validation, create_optimizer
@@ -97,7 +96,7 @@ def test_the_first_guess_finds_the_lesions_of_phantoms(phantoms):
     hits = []
     for number in range(1, 30, 2):
         phantom = cohort_member(number, 0, 0.35)
-        first = find_lungs(phantom.study.hu, phantom.study.spacing).in_slice.argmax()
+        first = prepare(as_scan(phantom.study), Preprocessing(image_size=32)).kept.argmax()
         hits.append(phantom.lesions[first + scores[number].argmax()].any())
     assert np.mean(hits) > 0.7  # chance is 0.35
 

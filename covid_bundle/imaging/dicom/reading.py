@@ -14,7 +14,7 @@ from covid_bundle.imaging.limits import check_size
 from covid_bundle.imaging.orientation import Reorientation
 from covid_bundle.imaging.picture import Picture, stretch_to_grey
 from covid_bundle.imaging.study import Study
-from covid_bundle.imaging.threads import map_in_threads
+from covid_bundle.threads import map_in_threads
 
 MAX_MISSING_MM = 10
 

@@ -1,17 +1,21 @@
 """Outlining a study: a first look at a few slices finds the chest, and a second outlines each slice of it."""
 
+import hashlib
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from covid_bundle.formats import OUTLINER_ONNX
 from covid_bundle.imaging.cropping import resize
 from covid_bundle.imaging.outlining.cleaning import remove_stray_lung
 from covid_bundle.imaging.outlining.framing import body_box, chest_box, network_input
 from covid_bundle.imaging.outlining.outline import AERATED, OPACITY, Box, Outline
-from covid_bundle.imaging.threads import map_in_threads
+from covid_bundle.locations import BUNDLE_ROOT
+from covid_bundle.runtime import open_session
+from covid_bundle.threads import map_in_threads
 
 Spacing = tuple[float, float, float]
 # From (batch, 1, size, size) to the logits of lung and opacity, (batch, 2, size, size).
@@ -28,7 +32,8 @@ class Outliner:
     """
 
     def __init__(self, onnx_path: Path) -> None:
-        self._session = _open_session(onnx_path)
+        self._session = open_session(onnx_path, threads=1)  # the slices are shared among the cores instead
+        self.digest = hashlib.sha256(onnx_path.read_bytes()).hexdigest()
         self.size: int = self._session.get_inputs()[0].shape[-1]
 
     def __call__(self, hu: NDArray[np.int16], spacing_mm: Spacing) -> Outline:
@@ -76,7 +81,12 @@ def _look(
     return Outline(labels, hu, (spacing_mm[0], row_mm, column_mm), box, (rows, columns))
 
 
-def _open_session(onnx_path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the slices are shared among the cores instead
-    return onnxruntime.InferenceSession(onnx_path, options, providers=["CPUExecutionProvider"])
+def stored_outliner(onnx_path: Path | None = None) -> Outliner:
+    """Opened once in a process, for as long as the file stays the same. By default the shipped model's."""
+    path = onnx_path or BUNDLE_ROOT / OUTLINER_ONNX
+    return _stored_outliner(path, path.stat().st_ctime_ns)
+
+
+@lru_cache(maxsize=4)
+def _stored_outliner(path: Path, _changed: int) -> Outliner:
+    return Outliner(path)

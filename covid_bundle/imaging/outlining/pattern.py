@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from covid_bundle.imaging.outlining.lungs import CONSOLIDATION_HU
 from covid_bundle.imaging.outlining.outline import NOT_LUNG, OPACITY, Outline
 
 STEP = 2  # every second row and column is enough for a share
-DENSE_HU = -300  # from here up, opacity is consolidation and not ground glass
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,6 @@ class OpacityPattern:
         return cls(
             opacity_percent=100 * len(slices) / int(np.count_nonzero(labels)),
             lesser_side_share=min(right_share, 1 - right_share),
-            dense_share=float(np.mean(outline.hu[slices, STEP * rows, STEP * columns] >= DENSE_HU)),
+            dense_share=float(np.mean(outline.hu[slices, STEP * rows, STEP * columns] >= CONSOLIDATION_HU)),
             slice_shares=(np.bincount(slices, minlength=len(labels))[kept] / len(slices)).tolist(),
         )

@@ -13,9 +13,10 @@ from monailabel.tasks.activelearning.random import Random
 from covid_bundle import __version__
 from covid_bundle.errors import SettingError, StudyError
 from covid_bundle.imaging import Scan, find_scan
+from covid_bundle.imaging.outlining.lungs import MASK_LABELS
 from covid_bundle.imaging.scan import BrokenScan
 from covid_bundle.integrations.label.datastore import Studies
-from covid_bundle.integrations.label.inference import HEAT_LEVELS, Score, heat_levels, lung_mask
+from covid_bundle.integrations.label.inference import HEAT_LEVELS, Score, heat_levels, lung_mask, outlines
 from covid_bundle.integrations.label.learning import LEAST_CERTAIN, Certainty, FineTune, LeastCertain
 from covid_bundle.integrations.label.sources import URL_SCHEMES, DicomWeb, Folder
 from covid_bundle.integrations.label.versions import Versions
@@ -43,6 +44,7 @@ class CovidApp(MONAILabelApp):
             "covid": Score(self.versions, "The study's result.", list(self.versions.original.info.classes.names)),
             "heat_map": Score(self.versions, "The result, and where it comes from.", levels, heat_levels),
             "lungs": Score(self.versions, "The result, and the lungs that it covers.", {"lungs": 1}, lung_mask),
+            "outlines": Score(self.versions, "The result, with the lungs and opacities.", MASK_LABELS, outlines),
         }
 
     def init_trainers(self) -> dict[str, FineTune]:

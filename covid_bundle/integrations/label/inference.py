@@ -13,7 +13,7 @@ from covid_bundle.errors import StudyError
 from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.integrations.label.versions import LATEST, Versions
 from covid_bundle.reports.explanation import Explanation
-from covid_bundle.reports.volumes import heat_percent, scored_ct, write_volume
+from covid_bundle.reports.volumes import heat_percent, write_volume
 
 HEAT_LEVELS = {"faint": 25, "moderate": 50, "strong": 75}  # from what per cent; viewers want segments
 Overlay = Callable[[Explanation], NDArray[np.uint8]]
@@ -25,7 +25,11 @@ def heat_levels(explanation: Explanation) -> NDArray[np.uint8]:
 
 
 def lung_mask(explanation: Explanation) -> NDArray[np.uint8]:
-    return scored_ct(explanation).lungs.mask().astype(np.uint8)
+    return np.minimum(outlines(explanation), 1)
+
+
+def outlines(explanation: Explanation) -> NDArray[np.uint8]:
+    return explanation.outlined().lungs.mask()
 
 
 class Score(InferTask):
@@ -56,5 +60,5 @@ class Score(InferTask):
                 return None, result
             raise
         with tempfile.NamedTemporaryFile(suffix=".nii.gz", delete=False) as file:  # MONAI Label deletes it
-            write_volume(Path(file.name), voxels, scored_ct(explanation).study)
+            write_volume(Path(file.name), voxels, explanation.outlined().study)
         return file.name, result | {"label_names": self.labels}

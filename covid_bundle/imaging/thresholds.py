@@ -1,4 +1,4 @@
-"""Finding the lungs, on a coarse grid, by what sets them apart from other gas in or around a body.
+"""Aerated lung by thresholds, on a coarse grid: what models of format 1 were trained to have their slices cut by.
 
 Lung lies within the body, which the table's foam and blankets do not. It holds tissue, so it is denser than the pure
 gas of the trachea, bowel and sinuses. And somewhere it is broad, which the blurred edges of those are not.
@@ -31,7 +31,7 @@ _WITHIN_SLICE = np.pad(_CROSS, ((1, 1), (0, 0), (0, 0)))
 
 
 @dataclass(frozen=True)
-class Lungs:
+class AeratedLung:
     """A lung mask on the coarse grid. ``cells`` gives, along each axis, the cell of each of the study's voxels."""
 
     coarse: Mask
@@ -47,12 +47,8 @@ class Lungs:
         """(rows, columns): where any slice shows lung."""
         return np.any(self.coarse, axis=0)[np.ix_(*self.cells[1:])]
 
-    def mask(self) -> Mask:
-        """The lungs on the study's grid, with the vessels and lesions that they enclose."""
-        return ndimage.binary_fill_holes(self.coarse, _CROSS)[np.ix_(*self.cells)]
 
-
-def find_lungs(hu: NDArray[Any], spacing_mm: tuple[float, ...]) -> Lungs:
+def find_aerated_lung(hu: NDArray[Any], spacing_mm: tuple[float, ...]) -> AeratedLung:
     """``hu`` is (slices, rows, columns) in a Study's orientation."""
     steps = [int(np.clip(round(GRID_MM / mm), 1, size)) for mm, size in zip(spacing_mm, hu.shape, strict=True)]
     coarse = _shrink(hu, steps)
@@ -60,12 +56,7 @@ def find_lungs(hu: NDArray[Any], spacing_mm: tuple[float, ...]) -> Lungs:
         np.minimum(np.arange(size) // step, count - 1)
         for size, step, count in zip(hu.shape, steps, coarse.shape, strict=True)
     )
-    return Lungs(_segment(coarse, steps[1] * spacing_mm[1], steps[2] * spacing_mm[2]), cells)
-
-
-def informative_slices(lung_in_slice: Mask) -> Mask:
-    """The NiCT filter. It keeps all from the first slice with lung to the last, since airless lung may lie between."""
-    return np.logical_or.accumulate(lung_in_slice) & np.logical_or.accumulate(lung_in_slice[::-1])[::-1]
+    return AeratedLung(_segment(coarse, steps[1] * spacing_mm[1], steps[2] * spacing_mm[2]), cells)
 
 
 def _shrink(hu: NDArray[Any], steps: list[int]) -> NDArray[np.float32]:

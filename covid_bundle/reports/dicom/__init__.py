@@ -1,0 +1,1 @@
+"""A result as DICOM, filed under its study: a report, a segmentation and the key slices."""

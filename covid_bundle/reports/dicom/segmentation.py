@@ -1,0 +1,165 @@
+"""The outlines as a binary DICOM segmentation, with the labels of the NIfTI mask as its segments.
+
+highdicom makes the header, from one slice. The frames are ours: its own way takes seconds for a thin series, and
+refuses one that spans several multi-frame files.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from highdicom import AlgorithmIdentificationSequence, seg
+from highdicom.color import CIELabColor
+from numpy.typing import NDArray
+from pydicom import Dataset, uid
+from pydicom.sr.codedict import codes as standard
+from pydicom.valuerep import format_number_as_ds
+
+from covid_bundle import __version__
+from covid_bundle.imaging.dicom.header import Frame
+from covid_bundle.imaging.outlining.lungs import CONSOLIDATION, GROUND_GLASS, LEFT_LUNG, RIGHT_LUNG, Lungs
+from covid_bundle.inference import ModelInfo
+from covid_bundle.reports.dicom import codes
+from covid_bundle.reports.dicom.identity import PRODUCT, SEGMENTATION_SERIES, equipment, require_uid
+from covid_bundle.reports.views import COLOURS
+
+SEGMENTS = {
+    RIGHT_LUNG: ("Right lung without opacity", codes.ANATOMY, codes.LUNG, COLOURS["lung"]),
+    LEFT_LUNG: ("Left lung without opacity", codes.ANATOMY, codes.LUNG, (120, 220, 170)),
+    GROUND_GLASS: ("Ground glass", codes.ABNORMALITY, codes.GROUND_GLASS, COLOURS["ground glass"]),
+    CONSOLIDATION: ("Consolidation", codes.ABNORMALITY, codes.CONSOLIDATION, COLOURS["consolidation"]),
+}
+SIDE_OF_SEGMENT = {RIGHT_LUNG: codes.SIDES["right"], LEFT_LUNG: codes.SIDES["left"]}
+
+
+def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo) -> Dataset:
+    """``source`` is the header of any of the series' files. A slice that was skipped has the outline read for it."""
+    grid = lungs.study.grid
+    stored = grid.reorientation.undo(lungs.mask()).T  # (sampled slices, rows, columns), as the files have them
+    read_for = grid.spread(np.arange(len(stored)))
+    has_segment = {segment: (lungs.labels == segment).any((1, 2)) for segment in SEGMENTS}
+    shown = [
+        (segment, index) for segment in SEGMENTS for index in np.flatnonzero(has_segment[segment][read_for]).tolist()
+    ]
+    slices = sorted({index for _, index in shown})
+    for index in slices:
+        require_uid(grid.frames[index], "SOPInstanceUID", grid.frames[index].sop_uid)
+
+    dataset = _header(grid.frames[0], grid.slice_mm, source, info)
+    derivation = dataset.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0]
+    of_slice = {index: _slice_groups(grid.frames[index], source, derivation) for index in slices}
+    rank = {index: number for number, index in enumerate(slices, 1)}
+    dataset.PerFrameFunctionalGroupsSequence = [
+        _frame_groups(segment, rank[index], of_slice[index]) for segment, index in shown
+    ]
+    dataset.NumberOfFrames = len(shown)
+    dataset.PixelData = _packed(stored, [(segment, int(read_for[index])) for segment, index in shown])
+    instances = [_reference(source, own) for own in dict.fromkeys(grid.frames[index].sop_uid for index in slices)]
+    dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence = dataset.SourceImageSequence = instances
+    return dataset
+
+
+def _header(frame: Frame, slice_mm: float, source: Dataset, info: ModelInfo) -> Dataset:
+    assert frame.layout and frame.position and frame.orientation and frame.pixel_spacing
+    one_slice = Dataset()
+    one_slice.file_meta = source.file_meta
+    one_slice.update(
+        {
+            element.tag: element
+            for element in source
+            if "Frame" not in element.keyword and "Dimension" not in element.keyword
+        }
+    )
+    one_slice.pop("SharedFunctionalGroupsSequence", None)
+    for keyword, value in {
+        "SOPClassUID": uid.CTImageStorage,
+        "FrameOfReferenceUID": source.get("FrameOfReferenceUID") or uid.generate_uid(entropy_srcs=[frame.series.uid]),
+        "ImagePositionPatient": _decimals(frame.position),
+        "ImageOrientationPatient": _decimals(frame.orientation),
+        "PixelSpacing": _decimals(frame.pixel_spacing),
+        "SliceThickness": format_number_as_ds(abs(frame.thickness_mm or slice_mm)),
+        "SpacingBetweenSlices": format_number_as_ds(slice_mm),
+    }.items():
+        one_slice.pop(keyword, None)  # the element is the source's too
+        setattr(one_slice, keyword, value)
+    return seg.Segmentation(
+        source_images=[one_slice],
+        pixel_array=np.ones((1, frame.layout.rows, frame.layout.columns), np.uint8),
+        segmentation_type=seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=[_description(number, info) for number in SEGMENTS],
+        series_instance_uid=uid.generate_uid(None),
+        series_number=SEGMENTATION_SERIES,
+        instance_number=1,
+        device_serial_number=info.id,
+        series_description=f"{PRODUCT} outlines, for research only",
+        content_label="OUTLINES",
+        **equipment(info),
+    )
+
+
+def _description(number: int, info: ModelInfo) -> seg.SegmentDescription:
+    label, category, kind, colour = SEGMENTS[number]
+    description = seg.SegmentDescription(
+        segment_number=number,
+        segment_label=label,
+        segmented_property_category=category,
+        segmented_property_type=kind,
+        algorithm_type=seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm_identification=AlgorithmIdentificationSequence(
+            PRODUCT, standard.DCM.ArtificialIntelligence, f"{__version__} {info.id}"
+        ),
+        display_color=CIELabColor.from_rgb(*colour),
+    )
+    if side := SIDE_OF_SEGMENT.get(number):
+        modifier = _item(CodeValue=side.value, CodingSchemeDesignator=side.scheme_designator, CodeMeaning=side.meaning)
+        description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [modifier]
+    return description
+
+
+def _slice_groups(frame: Frame, source: Dataset, like: Dataset) -> Dataset:
+    """What the frames of all segments in one slice have in common."""
+    assert frame.position is not None
+    image = _reference(source, frame.sop_uid)
+    image.SpatialLocationsPreserved = "YES"
+    image.add(like.SourceImageSequence[0]["PurposeOfReferenceCodeSequence"])
+    if "NumberOfFrames" in source:
+        image.ReferencedFrameNumber = frame.index + 1
+    derivation = _item(SourceImageSequence=[image])
+    derivation.add(like["DerivationCodeSequence"])
+    position = _item(ImagePositionPatient=_decimals(frame.position))
+    return _item(DerivationImageSequence=[derivation], PlanePositionSequence=[position])
+
+
+def _frame_groups(segment: int, slice_number: int, of_slice: Dataset) -> Dataset:
+    groups = _item(
+        FrameContentSequence=[_item(DimensionIndexValues=[segment, slice_number])],
+        SegmentIdentificationSequence=[_item(ReferencedSegmentNumber=segment)],
+    )
+    groups.update(of_slice)
+    return groups
+
+
+def _packed(labels: NDArray[np.uint8], frames: Sequence[tuple[int, int]]) -> bytes:
+    """One bit a pixel, for each pair of a segment and a slice. Frames follow each other with no padding."""
+    if labels[0].size % 8:
+        bits = np.packbits([labels[index] == segment for segment, index in frames], bitorder="little").tobytes()
+    else:
+        packed = {
+            frame: np.packbits(labels[frame[1]] == frame[0], bitorder="little").tobytes() for frame in set(frames)
+        }
+        bits = b"".join(packed[frame] for frame in frames)
+    return bits + bytes(len(bits) % 2)
+
+
+def _reference(source: Dataset, instance_uid: str) -> Dataset:
+    return _item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=instance_uid)
+
+
+def _item(**elements: object) -> Dataset:
+    item = Dataset()
+    for keyword, value in elements.items():
+        setattr(item, keyword, value)
+    return item
+
+
+def _decimals(numbers: Sequence[float]) -> list[str]:
+    return [format_number_as_ds(number) for number in numbers]
