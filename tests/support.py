@@ -14,8 +14,12 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from covid_bundle import Predictor, Study
 from covid_bundle.cli import app
+from covid_bundle.imaging import as_scan
+from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.phantoms.export import dicom_slices
+from covid_bundle.reports.explanation import Explanation
 
 ROOT = Path(__file__).parent.parent
 QUICK_TRAINING = ("--recipe", "phantom", "--set", "image_size=32", "--set", "slices_per_study=2")
@@ -110,3 +114,16 @@ def save_class_folders(root, labels, each=10):
         for number in range(each):
             save_picture(root / label / f"{label}{number}.png", index * 1000 + number, bright=index == len(labels) - 1)
     return root
+
+
+def explain(study, model=None):
+    predictor = Predictor(model)
+    prepared = PreparedStudy.of(as_scan(study), predictor.model)
+    return Explanation(prepared, prepared.conclude(predictor.network(prepared.images)))
+
+
+def cut(study, slices=np.s_[:], rows=np.s_[:], columns=np.s_[:]):
+    """A box of the study, in its own place."""
+    affine = study.affine.copy()
+    affine[:, 3] = affine @ [slices.start or 0, rows.start or 0, columns.start or 0, 1]
+    return Study.of(study.hu[slices, rows, columns], affine)

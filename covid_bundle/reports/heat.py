@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from covid_bundle.classes import Classes
 from covid_bundle.formats import HEAT_ONNX, ONNX
@@ -82,8 +83,9 @@ def _by_occlusion(
     falls = np.maximum(odds[0] - odds[1:], 0)
     if falls.max(initial=0) < SMALLEST_FALL:
         return np.zeros(image.shape, np.float32)
-    heat = np.tensordot(falls, np.array(list(windows.values())), 1)
-    return (heat if lung is None else heat * lung).astype(np.float32)
+    # Within a window, only what was hidden can have moved the odds.
+    hidden = ndimage.gaussian_filter(np.abs(change), len(image) / (WINDOWS + 1) / 3)
+    return (np.tensordot(falls, np.array(list(windows.values())), 1) * hidden).astype(np.float32)
 
 
 def _peak_at_one(heat: NDArray[np.floating]) -> Heat:

@@ -4,17 +4,20 @@ python -m scripts.benchmark.inputs FOLDER [--like STUDY]
 """
 
 import argparse
+import gzip
 import json
 from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
+import nibabel
 import numpy as np
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from covid_bundle.export import write_bundle
 from covid_bundle.imaging import Study, load_study
+from covid_bundle.imaging.orientation import RAS_TO_LPS
 from covid_bundle.inference import load_model
 from covid_bundle.output import atomic
 from covid_bundle.phantoms.anatomy import make_phantom
@@ -25,14 +28,25 @@ SLICE_MM = {50: 5.0, 300: 1.0, 1000: 0.5}
 RESNETS = {"resnet18": 3, "resnet18_every_slice": 0}  # and their slice_gap_mm
 
 
-def write_series(folder: Path, source: Study, count: int, compressed: bool) -> None:
+def stretched(source: Study, count: int) -> Study:
     """The source's slices, repeated or left out until there are ``count``."""
     affine = source.affine.copy()
     affine[:3, 0] *= SLICE_MM[count] / source.spacing[0]
     hu = np.minimum(source.hu, 3071)[np.linspace(0, len(source.hu) - 1, count).round().astype(int)]
+    return Study.of(hu, affine)
+
+
+def write_nifti(path: Path, study: Study) -> None:
+    """In the order of axes, and with the compression, that converters from DICOM use."""
+    image = nibabel.Nifti1Image(study.hu.T, RAS_TO_LPS @ study.affine[:, [2, 1, 0, 3]])
+    with atomic(path) as draft:
+        draft.write_bytes(gzip.compress(image.to_bytes(), 6))
+
+
+def write_series(folder: Path, source: Study, count: int, compressed: bool) -> None:
     with atomic(folder) as draft:
         draft.mkdir()
-        for dataset in dicom_slices(Study.of(hu, affine), f"{count}-{compressed:d}"):
+        for dataset in dicom_slices(stretched(source, count), f"{count}-{compressed:d}"):
             if compressed:
                 encoded = imagecodecs.jpeg8_encode(dataset.pixel_array, lossless=True, predictor=1, bitspersample=12)
                 dataset.PixelData = encapsulate([bytes(encoded)])
@@ -62,6 +76,9 @@ def main() -> None:
     for name, form in series.items():
         if not paths[name].exists():
             write_series(paths[name], source, *form)
+    paths["300 NIfTI"] = folder / "300.nii.gz"
+    if not paths["300 NIfTI"].exists():
+        write_nifti(paths["300 NIfTI"], stretched(source, 300))
     for name, gap_mm in RESNETS.items():
         if not (folder / name).exists():
             write_resnet(folder / name, gap_mm)

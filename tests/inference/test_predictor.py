@@ -11,7 +11,7 @@ from covid_bundle import Predictor, load_study
 from covid_bundle.errors import ModelError, SettingError
 from covid_bundle.phantoms.anatomy import make_phantom
 from covid_bundle.transforms import LoadStudy
-from tests.support import run_command, save_dicom, save_nifti, save_picture, slices_of
+from tests.support import cut, run_command, save_dicom, save_nifti, save_picture, slices_of
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +30,18 @@ def test_a_result_lists_every_slice_from_feet_to_head(predictor, phantom, tmp_pa
     assert predictor.predict(save_nifti(phantom.study, tmp_path / "a.nii", "SAR")).probabilities == result.probabilities
 
 
-def test_part_of_a_chest_is_scored_and_says_how_much(predictor, phantom, tmp_path):
-    result = predictor.predict(save_dicom(slices_of(phantom.study)[12:18], tmp_path))
-    assert (result.status, result.lung_mm) == ("ok", 60)
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_part_of_a_chest_with_findings_gets_a_label_that_is_not_calibrated(phantom, count):
+    first = phantom.lesions.any((1, 2)).argmax()
+    result = Predictor().predict(cut(phantom.study, np.s_[first + 1 : first + 1 + count]))
+    assert (result.status, result.coverage, result.calibrated, result.lung_mm) == ("ok", "part", False, 10 * count)
+    assert result.label in ("covid", "other_pneumonia")
+
+
+def test_a_users_model_clears_no_part_of_a_chest_either(predictor, phantom):
+    result = predictor.predict(cut(phantom.study, np.s_[:10]))
+    assert (result.coverage, result.calibrated, result.lungs.volume_ml > 0) == ("part", False, True)
+    assert (result.status, result.label) in (("incomplete", None), ("ok", "covid"))
 
 
 def test_a_picture_is_scored_only_with_its_modality_and_never_as_calibrated(predictor, tmp_path):
@@ -52,7 +61,6 @@ def test_a_picture_is_scored_only_with_its_modality_and_never_as_calibrated(pred
         ("volumes/abdomen_no_lung.nii.gz", "no_lung"),
         ("volumes/skull_phantom.nii.gz", "no_lung"),
         ("volumes/tumour_a_lungs.nii.gz", "unsupported"),
-        ("dicom_forms/single_chest_slice", "ok"),
         ("dicom_forms/radiograph_monochrome1.dcm", "unsupported"),
         ("dicom_forms/enhanced_ct_brain.dcm", "no_lung"),
         ("dicom_forms/sagittal", "unsupported"),
@@ -65,6 +73,11 @@ def test_each_real_study_gets_its_status(predictor, data, path, status):
     result = predictor.predict(data / path)
     assert result.status == status
     assert (result.label is None) == (result.probabilities is None) == (result.reason is not None) == (status != "ok")
+
+
+def test_a_real_single_slice_is_measured_as_a_part(predictor, data):
+    result = predictor.predict(data / "dicom_forms/single_chest_slice")
+    assert (result.coverage, result.calibrated, result.lungs.volume_ml > 0) == ("part", False, True)
 
 
 def test_every_study_of_a_disc_is_listed_and_none_scored(predictor, data):

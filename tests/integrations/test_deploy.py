@@ -49,7 +49,7 @@ def test_the_app_gives_the_command_lines_results_and_goes_on_past_a_bad_study(ex
     results = results_in(tmp_path)
     for name, ours in expected.items():
         assert_same_result(results[name], ours)
-    assert len(list((tmp_path / results["chest"]["files"]["dicom"]).iterdir())) == 7
+    assert len(list((tmp_path / results["chest"]["files"]["dicom"]).iterdir())) == 8
     assert "UID" in results["anonymised"]["not_written"]["dicom"]
 
 

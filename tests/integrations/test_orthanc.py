@@ -18,6 +18,6 @@ def test_orthanc_files_our_dicom_under_its_study_and_label_scores_that_study(exp
     assert outcome.returncode == 0, outcome.stderr
     (seen,) = json_lines(outcome)
     uid = pydicom.dcmread(export / "chest/IM000").StudyInstanceUID
-    assert (seen["studies"], seen["modalities"]) == ([uid], ["CT", "OT", "SR"])
+    assert (seen["studies"], seen["modalities"]) == ([uid], ["CT", "OT", "SEG", "SR"])
     assert (seen["offered"], seen["saved"]) == (uid, 200)
     assert_same_result(seen["result"], expected["chest"])

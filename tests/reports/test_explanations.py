@@ -1,4 +1,5 @@
 import re
+import shutil
 from itertools import product
 
 import nibabel
@@ -8,55 +9,51 @@ import SimpleITK
 import torch
 from monai.visualize import GradCAM
 
-from covid_bundle import Predictor, load_study
-from covid_bundle.formats import WEIGHTS
-from covid_bundle.imaging import as_scan
-from covid_bundle.inference.prepared import PreparedStudy
-from covid_bundle.networks import SliceClassifier
+from covid_bundle import load_network, load_study
+from covid_bundle.formats import HEAT_ONNX
+from covid_bundle.inference import load_model
 from covid_bundle.phantoms.anatomy import make_phantom
-from covid_bundle.reports.explanation import Explanation
-from covid_bundle.reports.grad_cam import GradCam, _explained_layer
 from covid_bundle.reports.volumes import heat_percent
-from covid_bundle.training import build_network, load_weights
-from tests.support import json_lines, run_command, save_dicom, save_picture, slices_of
+from tests.support import ROOT, cut, explain, json_lines, run_command, save_dicom, save_picture, slices_of
 
 
-def explain(predictor, study):
-    prepared = PreparedStudy.of(as_scan(study), predictor.model)
-    return Explanation(prepared, prepared.conclude(predictor.network(prepared.images)))
+def peaks_in_lesions(phantoms, model=None):
+    pairs = [zip(heat_percent(explain(each.study, model)), each.lesions, strict=True) for each in phantoms]
+    return np.mean([lesions.flat[heat.argmax()] for own in pairs for heat, lesions in own if lesions.any()])
 
 
-def test_grad_cam_is_monais_where_there_is_heat(phantom):
-    model, explanation = Predictor().model, explain(Predictor(), phantom.study)
-    images = explanation.slices.images[model.info.pooling.key_slices(explanation.scores)[:1]]
-    network = load_weights(build_network(model.info), model.file(WEIGHTS)).eval()
+def test_the_shipped_models_heat_is_monais_grad_cam(phantom):
+    explanation = explain(phantom.study)
+    image = explanation.info.pooling.key_slices(explanation.scores)[0]
+    network = load_network()
     network.register_forward_hook(lambda *call: call[2][:, 1:].logsumexp(1, True) - call[2][:, :1])
     cam = GradCAM(network, "network.mix", postprocessing=lambda heat: heat)
-    batch = torch.from_numpy(images)[:, None] / 255
+    batch = torch.from_numpy(explanation.slices.images[image])[None, None] / 255
     # MONAI's lies half a cell down and right.
     plain, mirrored = (cam(each, class_idx=0)[0, 0].detach().roll((-4, -4), (0, 1)) for each in (batch, batch.flip(3)))
-    theirs, ours = (plain + mirrored.flip(1)).numpy(), GradCam(model)(images)[0]
+    theirs, ours = (plain + mirrored.flip(1)).numpy(), explanation.heat(image)
     assert np.corrcoef(ours[theirs > 0], theirs[theirs > 0])[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("name", ["covid_resnet", "wcnn4", "svrnet", "resnet18", "efficientnet_b0"])
-def test_any_network_has_a_layer_to_explain(name):
-    network, shapes = SliceClassifier(name=name, num_classes=2, image_size=96).eval(), []
-    layer = _explained_layer(network, 96)
-    layer.register_forward_hook(lambda *call: shapes.append(call[2].shape[2:]))
-    network(torch.zeros(1, 1, 96, 96))
-    assert shapes == [(12, 12)]
+def test_the_heat_peaks_in_a_phantoms_lesions():
+    forms = product(range(6), [(40, 128, 128), (32, 160, 200), (40, 256, 256)])
+    assert peaks_in_lesions(make_phantom(seed, lesion_share=0.3, shape=shape) for seed, shape in forms) >= 0.9
 
 
-def test_the_heat_peaks_in_a_phantoms_lesions(tmp_path):
-    predictor, hits = Predictor(), []
-    for seed, shape in product(range(6), [(40, 128, 128), (32, 160, 200), (40, 256, 256)]):
-        phantom = make_phantom(seed, lesion_share=0.3, shape=shape)
-        heat = heat_percent(explain(predictor, phantom.study))
-        hits += [
-            lesions.flat[own.argmax()] for own, lesions in zip(heat, phantom.lesions, strict=True) if lesions.any()
-        ]
-    assert np.mean(hits) >= 0.9
+def test_a_network_without_scores_for_places_gets_its_heat_by_occlusion(tmp_path):
+    for folder in ("models", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / HEAT_ONNX).unlink()
+    phantoms = (make_phantom(seed, lesion_share=0.3) for seed in range(4))
+    assert peaks_in_lesions(phantoms, load_model(tmp_path)) >= 0.9
+
+
+def test_a_slice_is_only_as_hot_as_it_is_likely_to_be_abnormal(phantom):
+    explanation = explain(phantom.study)
+    abnormal = 1 - explanation.scores[:, 0]
+    peaks = [explanation.heat(image).max() for image in range(len(abnormal))]
+    np.testing.assert_allclose(peaks, np.where(abnormal < 0.2, 0, abnormal), atol=1e-4)
+    assert min(peaks) == 0
 
 
 def test_a_heat_map_lies_on_the_grid_of_its_dicom_series(phantom, tmp_path):
@@ -81,7 +78,7 @@ def test_every_study_gets_a_page_and_a_line_in_the_index(export, expected, run, 
         assert len(links) == len(expected)
         for result in results:
             page = (folder / result["files"]["report"]).read_text()
-            assert page.count('class="heat"') == (6 if result["status"] == "ok" else 0)
+            assert page.count('alt="" class="outlines"') == (6 if result["status"] == "ok" else 0)
             assert ("No score" in page) == (result["status"] != "ok")
             assert str(export) not in page
             assert not re.search(r'(src|href)="(?!data:)', page)
@@ -104,3 +101,13 @@ def test_a_picture_gets_a_page_and_says_why_it_has_no_more(tmp_path):
     options = ("--modality", "ct", "--report", "--heat-maps", "--dicom", "--json", "--output", tmp_path / "out")
     (result,) = json_lines(run_command("predict", picture, *options))
     assert (set(result["files"]), set(result["not_written"])) == ({"report"}, {"heat_map", "dicom"})
+
+
+def test_the_page_has_the_measurements_also_for_a_part_without_a_score(phantom, tmp_path):
+    save_dicom(slices_of(phantom.study, "A"), tmp_path / "in/chest")
+    save_dicom(slices_of(cut(make_phantom(4).study, np.s_[18:22]), "B"), tmp_path / "in/slab")
+    results = json_lines(run_command("predict", tmp_path / "in", "--report", "--json", "--output", tmp_path / "out"))
+    chest, slab = ((tmp_path / "out" / result["files"]["report"]).read_text() for result in results)
+    assert f"<b>{results[0]['lungs']['opacity_percent']:.1f} %</b>" in chest
+    assert ("Left lower zone" in chest, "likeliest class" in chest) == (True, True)
+    assert all(words in slab for words in ("No score: incomplete", "cannot clear the chest", 'class="outlines"'))

@@ -53,6 +53,10 @@ def test_its_model_gives_its_results_also_once_it_is_exported_anew(old):
     assert "| Split: test" in Path("anew/docs/README.md").read_text()
 
 
+def test_its_model_now_measures_the_lungs_too(old):
+    assert Predictor("run").predict("phantoms/studies/002").lungs.opacity_percent > 1
+
+
 def test_its_model_gives_its_evaluation(old):
     stored = formats.EVALUATION.read(old / "evaluation/evaluation.json")
     (report,) = json_lines(run_command("evaluate", "run", "phantoms/cohort.csv", "--json"))
