@@ -12,19 +12,17 @@ from numpy.typing import NDArray
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf
 
 from covid_bundle.errors import ModelError
-from covid_bundle.threads import CORES
+from covid_bundle.threads import map_in_threads
 
-BATCH_SIZE = 8  # small enough to stay in a CPU's cache
 GPU_BATCH_SIZE = 64
 GPU_START_SECONDS = 2.0
 CPU, GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
-def open_session(path: Path, threads: int, providers: tuple[Any, ...] = (CPU,)) -> onnxruntime.InferenceSession:
+def open_session(path: Path, providers: tuple[Any, ...] = (CPU,)) -> onnxruntime.InferenceSession:
+    """It runs on its caller's thread alone, since callers share their images among the cores."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Threads that spin between batches would take the cores from the next study's decoding.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.intra_op_num_threads = 1
     try:
         return onnxruntime.InferenceSession(path, options, providers=list(providers))
     except (Fail, InvalidArgument, InvalidGraph, InvalidProtobuf) as error:
@@ -40,7 +38,7 @@ class OnnxNetwork:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._session, self._batch_size = open_session(path, CORES), BATCH_SIZE
+        self._session, self._on_gpu = open_session(path), False
         self._class_count = self._session.get_outputs()[0].shape[1]
         self._seconds_until_gpu = GPU_START_SECONDS if GPU in onnxruntime.get_available_providers() else math.inf
 
@@ -50,12 +48,17 @@ class OnnxNetwork:
         if self._seconds_until_gpu <= 0:
             self._seconds_until_gpu = math.inf
             providers = (GPU, {"use_tf32": 0}), CPU  # TF32 would move probabilities by over 0.001
-            self._session, self._batch_size = open_session(self._path, CORES, providers), GPU_BATCH_SIZE
+            self._session, self._on_gpu = open_session(self._path, providers), True
         started = time.perf_counter()
-        batches = np.split(images, range(self._batch_size, len(images), self._batch_size))
-        logits = [self._session.run(None, {"image": batch[:, None] / np.float32(255)})[0] for batch in batches]
+        if self._on_gpu:
+            logits = list(map(self._run, np.split(images, range(GPU_BATCH_SIZE, len(images), GPU_BATCH_SIZE))))
+        else:  # an image at a time stays in its core's cache, which is faster than batches that the cores share
+            logits = map_in_threads(self._run, images[:, None])
         self._seconds_until_gpu -= time.perf_counter() - started
         return np.concatenate(logits)
+
+    def _run(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return self._session.run(None, {"image": batch[:, None] / np.float32(255)})[0]
 
 
 def stored_network(path: Path) -> OnnxNetwork:

@@ -20,9 +20,8 @@ from covid_bundle.evaluation.subset import load_subset
 from covid_bundle.evaluation.summary import HEADLINE, headline_column, summarize
 from covid_bundle.formats import SPLIT_OF_RUN
 from covid_bundle.inference import Predictor
-from covid_bundle.runtime import BATCH_SIZE
 
-TIMED_BATCHES = 5
+TIMED_BATCHES, BATCH_SIZE = 5, 8
 
 
 def compare_models(models: Sequence[Path], data: Path | None = None, split: str = "test") -> dict[str, Any]:

@@ -55,6 +55,8 @@ class Grid:
 
     def spread(self, sampled: NDArray[Any]) -> NDArray[Any]:
         """From a value for each sampled slice to one for every slice."""
+        if self.step == 1:
+            return sampled
         return sampled[np.minimum(np.arange(len(self.z_mm)) // self.step, len(sampled) - 1)]
 
     def restore(self, sampled: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:

@@ -17,6 +17,7 @@ from covid_bundle.imaging.study import Study
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 DETACHED_SUFFIXES = (".nhdr", ".mhd")  # headers whose voxels lie in another file
 VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, *DETACHED_SUFFIXES, ".nrrd", ".mha")
+TRAILING_BYTES = 2**20
 MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 Voxels = tuple[NDArray[Any], NDArray[np.float64]]  # voxels, and their affine to LPS
@@ -58,7 +59,21 @@ def _read_nifti(path: str, file: File) -> Voxels:
         raise UnsupportedStudyError(file, "does not say how the patient lies: it has neither qform nor sform")
     affine = RAS_TO_LPS @ image.affine
     affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
-    return np.asarray(image.dataobj).reshape(image.shape[:3]), affine
+    voxels = _unzipped_voxels(path, type(image)) if file.has_suffix(".gz") else np.asarray(image.dataobj)
+    return voxels.reshape(image.shape[:3]), affine
+
+
+def _unzipped_voxels(path: str, image_class: Any) -> NDArray[Any]:
+    """ISA-L is over twice as fast as the zlib that nibabel would use, and unzipping is most of such a study's time."""
+    from isal import igzip, isal_zlib
+
+    try:
+        with igzip.open(path) as stream:
+            voxels = np.asarray(image_class.from_stream(stream).dataobj)
+            stream.read(TRAILING_BYTES)  # the checksum comes at the end
+    except isal_zlib.error as error:  # type: ignore[misc]
+        raise ValueError("its compressed data is damaged") from error
+    return voxels
 
 
 def _read_with_itk(path: str, file: File) -> Voxels:

@@ -1,11 +1,12 @@
 """Volumes for a viewer to lay over the CT, as NIfTI on the source's own grid."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import nibabel
 import numpy as np
+from isal import igzip
 from numpy.typing import NDArray
 
 from covid_bundle.errors import StudyError
@@ -42,7 +43,7 @@ def write_volume(path: Path, voxels: NDArray[Any], study: Study) -> None:
     stored, affine = study.grid.restore(voxels)
     image = nibabel.Nifti1Image(stored, RAS_TO_LPS @ affine)
     image.header.set_xyzt_units("mm")
-    with atomic(path) as draft:
-        content = image.to_bytes()
-        # libdeflate is several times as fast as the zlib that nibabel would use.
-        draft.write_bytes(imagecodecs.gzip_encode(content, 1) if path.suffix == ".gz" else content)
+    # ISA-L is many times as fast as the zlib that nibabel would use.
+    open_file: Any = partial(igzip.open, compresslevel=1) if path.suffix == ".gz" else open
+    with atomic(path) as draft, open_file(draft, "wb") as stream:
+        image.to_stream(stream)

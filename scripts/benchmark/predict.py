@@ -7,6 +7,7 @@ memory is never reported as less than its parent's.
 """
 
 import argparse
+import shutil
 import socket
 import statistics
 import subprocess
@@ -22,9 +23,10 @@ import pydicom
 
 from covid_bundle.integrations.deploy.launch import SDK
 from covid_bundle.locations import CONFIGS
-from scripts.benchmark.timing import STOCK, against, print_header, print_row, run_python
+from scripts.benchmark.timing import STOCK, Measured, against, print_header, print_row, run_python
 
 COPIES = 4
+OUTPUTS = ("--report", "--masks", "--dicom")
 WARM = ("-m", "scripts.benchmark.warm")
 
 
@@ -43,12 +45,23 @@ def seconds_a_study(study: str, *command: object) -> float:
 def _copy_as_another_study(study: Path, copy: Path, number: int) -> None:
     """Each has other UIDs and ids, or they would be taken for one."""
     copy.mkdir(parents=True)
+    if study.is_file():
+        shutil.copy(study, copy)
+        return
     for file in study.iterdir():
         dataset = pydicom.dcmread(file)
         dataset.PatientID = dataset.AccessionNumber = str(number)
         for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
             dataset[keyword].value = pydicom.uid.generate_uid(entropy_srcs=[dataset[keyword].value, str(number)])
         dataset.save_as(copy / file.name)
+
+
+def whole_process(study: str, *outputs: str) -> Measured:
+    """The median of three, each into a folder of its own."""
+    with tempfile.TemporaryDirectory(dir=Path(study).parent) as folder:
+        options = [(*outputs, "--output", Path(folder, name)) if outputs else () for name in "abc"]
+        runs = [run_python("-m", "covid_bundle", "predict", study, *own) for own in options]
+    return sorted(runs, key=lambda run: run.seconds)[1]
 
 
 def label_seconds(study: str) -> float:
@@ -92,12 +105,21 @@ def main() -> None:
         print_row(name, theirs, against(ours[name]["seconds"], theirs), against(by_config, theirs), scored)
 
     print_header("Whole process", "Stock, seconds", "`predict`, seconds", "Stock, peak MB", "`predict`, peak MB")
+    stock_cold = {}
     for name, path in series.items():
-        cold = run_python(STOCK, "predict", path)
-        own = sorted((run_python("-m", "covid_bundle", "predict", path) for _ in range(3)), key=lambda run: run.seconds)
-        print_row(name, cold.seconds, against(own[1].seconds, cold.seconds), round(cold.peak_mb), round(own[1].peak_mb))
+        cold, own = run_python(STOCK, "predict", path), whole_process(path)
+        print_row(name, cold.seconds, against(own.seconds, cold.seconds), round(cold.peak_mb), round(own.peak_mb))
+        stock_cold[name] = cold.seconds
 
-    usual = {name: path for name, path in series.items() if name.startswith("300 ")}
+    usual = {name: path for name, path in series.items() if name.startswith("300 ") and Path(path).is_dir()}
+    print_header(
+        "Whole process, seconds", "Stock's bare score", "Page, masks and DICOM", "With heat maps too", "Peak MB"
+    )
+    for name, path in usual.items():
+        written, with_heat = whole_process(path, *OUTPUTS), whole_process(path, *OUTPUTS, "--heat-maps")
+        times = (against(own.seconds, stock_cold[name]) for own in (written, with_heat))
+        print_row(name, stock_cold[name], *times, round(with_heat.peak_mb))
+
     print_header(
         "ResNet18 on both sides, warm", "Stock", "`Predictor`", "Slices scored", "Skipping none", "Slices scored"
     )

@@ -1,3 +1,5 @@
+import gzip
+
 import nibabel
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import SimpleITK
 from PIL import Image
 
 from covid_bundle import load_study
-from covid_bundle.errors import UnsupportedStudyError
+from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.window import Window
 from tests.support import save_nifti
 
@@ -55,3 +57,17 @@ def test_a_picture_is_turned_as_its_exif_says(tmp_path):
 
 def test_the_default_window_spans_minus_1350_to_150():
     np.testing.assert_allclose(Window.of().apply(np.array([-2000, -1350, -600, 150, 900])), [0, 0, 0.5, 1, 1])
+
+
+def test_a_zipped_volume_reads_the_same_in_any_form_and_not_at_all_if_its_checksum_fails(phantom, tmp_path):
+    plain = save_nifti(phantom.study, tmp_path / "a.nii").read_bytes()
+    second = nibabel.Nifti2Image.from_image(nibabel.load(tmp_path / "a.nii")).to_bytes()
+    in_two_members = gzip.compress(plain[:5000]) + gzip.compress(plain[5000:])
+    for content in (gzip.compress(second), in_two_members, gzip.compress(plain) + bytes(99)):
+        (tmp_path / "b.nii.gz").write_bytes(content)
+        np.testing.assert_array_equal(load_study(tmp_path / "b.nii.gz").hu, phantom.study.hu)
+    whole = gzip.compress(plain)
+    for place in np.random.default_rng(0).integers(20, len(whole), 20):
+        (tmp_path / "b.nii.gz").write_bytes(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+        with pytest.raises(StudyError, match=r"b\.nii\.gz"):
+            load_study(tmp_path / "b.nii.gz")

@@ -32,7 +32,7 @@ class Outliner:
     """
 
     def __init__(self, onnx_path: Path) -> None:
-        self._session = open_session(onnx_path, threads=1)  # the slices are shared among the cores instead
+        self._session = open_session(onnx_path)
         self.digest = hashlib.sha256(onnx_path.read_bytes()).hexdigest()
         self.size: int = self._session.get_inputs()[0].shape[-1]
 

@@ -4,7 +4,7 @@ highdicom makes the header, from one slice. The frames are ours: its own way tak
 refuses one that spans several multi-frame files.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from highdicom import AlgorithmIdentificationSequence, seg
@@ -19,6 +19,7 @@ from covid_bundle.imaging.dicom.header import Frame
 from covid_bundle.imaging.outlining.lungs import CONSOLIDATION, GROUND_GLASS, LEFT_LUNG, RIGHT_LUNG, Lungs
 from covid_bundle.inference import ModelInfo
 from covid_bundle.reports.dicom import codes
+from covid_bundle.reports.dicom.encoding import encoded, item, set_items
 from covid_bundle.reports.dicom.identity import PRODUCT, SEGMENTATION_SERIES, equipment, require_uid
 from covid_bundle.reports.views import COLOURS
 
@@ -45,16 +46,13 @@ def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo) -> Dataset:
         require_uid(grid.frames[index], "SOPInstanceUID", grid.frames[index].sop_uid)
 
     dataset = _header(grid.frames[0], grid.slice_mm, source, info)
+    instances = {own: encoded(_reference(source, own)) for own in (grid.frames[index].sop_uid for index in slices)}
     derivation = dataset.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0]
-    of_slice = {index: _slice_groups(grid.frames[index], source, derivation) for index in slices}
-    rank = {index: number for number, index in enumerate(slices, 1)}
-    dataset.PerFrameFunctionalGroupsSequence = [
-        _frame_groups(segment, rank[index], of_slice[index]) for segment, index in shown
-    ]
+    set_items(dataset, "PerFrameFunctionalGroupsSequence", _frame_groups(shown, grid.frames, source, derivation))
+    set_items(dataset, "SourceImageSequence", instances.values())
+    set_items(dataset.ReferencedSeriesSequence[0], "ReferencedInstanceSequence", instances.values())
     dataset.NumberOfFrames = len(shown)
-    dataset.PixelData = _packed(stored, [(segment, int(read_for[index])) for segment, index in shown])
-    instances = [_reference(source, own) for own in dict.fromkeys(grid.frames[index].sop_uid for index in slices)]
-    dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence = dataset.SourceImageSequence = instances
+    dataset.add_new("PixelData", "OB", _packed(stored, [(segment, int(read_for[index])) for segment, index in shown]))
     return dataset
 
 
@@ -110,32 +108,39 @@ def _description(number: int, info: ModelInfo) -> seg.SegmentDescription:
         display_color=CIELabColor.from_rgb(*colour),
     )
     if side := SIDE_OF_SEGMENT.get(number):
-        modifier = _item(CodeValue=side.value, CodingSchemeDesignator=side.scheme_designator, CodeMeaning=side.meaning)
+        modifier = item(CodeValue=side.value, CodingSchemeDesignator=side.scheme_designator, CodeMeaning=side.meaning)
         description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [modifier]
     return description
 
 
-def _slice_groups(frame: Frame, source: Dataset, like: Dataset) -> Dataset:
-    """What the frames of all segments in one slice have in common."""
+def _frame_groups(
+    shown: Sequence[tuple[int, int]], frames: Sequence[Frame], source: Dataset, like: Dataset
+) -> Iterator[bytes]:
+    """The functional groups of each pair of a segment and a slice. What frames share is encoded only once."""
+    of_segment = {
+        segment: encoded(item(SegmentIdentificationSequence=[item(ReferencedSegmentNumber=segment)]))
+        for segment in SEGMENTS
+    }
+    slices = sorted({index for _, index in shown})
+    of_slice = {index: (rank, *_slice_groups(frames[index], source, like)) for rank, index in enumerate(slices, 1)}
+    for segment, index in shown:
+        rank, derivation, position = of_slice[index]
+        content = encoded(item(FrameContentSequence=[item(DimensionIndexValues=[segment, rank])]))
+        yield derivation + content + position + of_segment[segment]  # in the order of their tags
+
+
+def _slice_groups(frame: Frame, source: Dataset, like: Dataset) -> tuple[bytes, bytes]:
+    """Which image a slice's frames are derived from, and where it lies."""
     assert frame.position is not None
     image = _reference(source, frame.sop_uid)
     image.SpatialLocationsPreserved = "YES"
     image.add(like.SourceImageSequence[0]["PurposeOfReferenceCodeSequence"])
     if "NumberOfFrames" in source:
         image.ReferencedFrameNumber = frame.index + 1
-    derivation = _item(SourceImageSequence=[image])
+    derivation = item(SourceImageSequence=[image])
     derivation.add(like["DerivationCodeSequence"])
-    position = _item(ImagePositionPatient=_decimals(frame.position))
-    return _item(DerivationImageSequence=[derivation], PlanePositionSequence=[position])
-
-
-def _frame_groups(segment: int, slice_number: int, of_slice: Dataset) -> Dataset:
-    groups = _item(
-        FrameContentSequence=[_item(DimensionIndexValues=[segment, slice_number])],
-        SegmentIdentificationSequence=[_item(ReferencedSegmentNumber=segment)],
-    )
-    groups.update(of_slice)
-    return groups
+    position = item(ImagePositionPatient=_decimals(frame.position))
+    return encoded(item(DerivationImageSequence=[derivation])), encoded(item(PlanePositionSequence=[position]))
 
 
 def _packed(labels: NDArray[np.uint8], frames: Sequence[tuple[int, int]]) -> bytes:
@@ -151,14 +156,7 @@ def _packed(labels: NDArray[np.uint8], frames: Sequence[tuple[int, int]]) -> byt
 
 
 def _reference(source: Dataset, instance_uid: str) -> Dataset:
-    return _item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=instance_uid)
-
-
-def _item(**elements: object) -> Dataset:
-    item = Dataset()
-    for keyword, value in elements.items():
-        setattr(item, keyword, value)
-    return item
+    return item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=instance_uid)
 
 
 def _decimals(numbers: Sequence[float]) -> list[str]:
