@@ -69,6 +69,15 @@ def not_scored(count: int) -> Caveat:
     return Caveat(Kind.NOT_SCORED, f"{count} cases got no score and are in no figure; predictions.csv says why.")
 
 
+def outliner_saw(count: int, total: int) -> Caveat:
+    text = f"The outliner was trained on {count} of these {total} cases, or on their patients."
+    return Caveat(Kind.SEEN_IN_TRAINING, text)
+
+
+def not_outlined(count: int) -> Caveat:
+    return Caveat(Kind.NOT_SCORED, f"{count} cases with masks could not be used; outlines.csv says why.")
+
+
 def distinct(*groups: Iterable[Caveat]) -> tuple[Caveat, ...]:
     """Those of all the groups, each once."""
     return tuple(dict.fromkeys(caveat for group in groups for caveat in group))

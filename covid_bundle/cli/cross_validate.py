@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from covid_bundle.cli.evaluate import print_assessment
+from covid_bundle.cli.evaluate import print_evaluation
 from covid_bundle.cli.options import DATA_HELP, EpochsOption, RecipeOption, SettingsOption, chosen_settings
 
 
@@ -19,6 +19,7 @@ def cross_validate(
 ) -> None:
     """Train once for each fold, and report on every case as scored by the model that never saw it."""
     from covid_bundle import processes
+    from covid_bundle.evaluation.outlines.assessment import OutlineAssessment
     from covid_bundle.workflows.cross_validation import cross_validate
 
     chosen = chosen_settings(settings, epochs=epochs)
@@ -26,4 +27,7 @@ def cross_validate(
         data, output, folds=folds, leave_out=leave_out, recipe=recipe, resume=resume, settings=chosen
     )
     if processes.is_first():
-        print_assessment(pooled, output, json=False)
+        if isinstance(pooled, OutlineAssessment):
+            print_evaluation(None, pooled, output, json=False)
+        else:
+            print_evaluation(pooled, None, output, json=False)

@@ -1,6 +1,6 @@
 import json as jsonlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from covid_bundle.cli.terminal import print_table, printable
 
 if TYPE_CHECKING:
     from covid_bundle.evaluation.assessment import Assessment
+    from covid_bundle.evaluation.outlines.assessment import OutlineAssessment
 
 
 def evaluate(
@@ -19,29 +20,43 @@ def evaluate(
     output: Annotated[Path | None, typer.Option(help="A folder for the page, the JSON and each prediction.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Measure a model on labelled data, with 95 % intervals."""
+    """Measure a model against labels, masks or both, with 95 % intervals."""
     from covid_bundle.evaluation.assessment import Assessment, score_slices
-    from covid_bundle.evaluation.subset import load_subset
+    from covid_bundle.evaluation.joint import labelled_subset
+    from covid_bundle.evaluation.outlines.assessment import assess_outlines
     from covid_bundle.inference import Predictor
 
-    predictor = Predictor(model)
-    subset = load_subset(predictor.model, data, split.value)
-    assessment = Assessment(predictor.model.info, subset, score_slices(predictor, subset), by or ())
-    print_assessment(assessment, output, json)
+    predictor, assessment = Predictor(model), None
+    outlines = assess_outlines(predictor.model, data, split.value, by or ())
+    if subset := labelled_subset(predictor.model, data, split.value, outlines):
+        assessment = Assessment(predictor.model.info, subset, score_slices(predictor, subset), by or ())
+    print_evaluation(assessment, outlines, output, json)
 
 
-def print_assessment(assessment: "Assessment", output: Path | None, json: bool) -> None:
+def print_evaluation(
+    assessment: "Assessment | None", outlines: "OutlineAssessment | None", output: Path | None, json: bool
+) -> None:
     """Write its report too, if there is an ``output``."""
-    from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+    from covid_bundle.evaluation.joint import joint_report
 
-    report = assessment.report
     if output:
         from covid_bundle.reports.evaluation import write_evaluation
 
-        page = write_evaluation(assessment, output)
+        page = write_evaluation(assessment, output, outlines)
     if json:
-        print(jsonlib.dumps(report, allow_nan=False))
+        print(jsonlib.dumps(joint_report(assessment, outlines), allow_nan=False))
         return
+    if assessment:
+        _print_labels(assessment.report)
+    if outlines:
+        _print_outlines(outlines.report)
+    if output:
+        print(f"The report is {page}")
+
+
+def _print_labels(report: dict[str, Any]) -> None:
+    from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+
     levels = {
         f"By {name} (n = {found['n']})": found for name in ("image", "patient") if (found := report[f"by_{name}"])
     }
@@ -54,5 +69,15 @@ def print_assessment(assessment: "Assessment", output: Path | None, json: bool) 
     )
     for caveat in report["caveats"]:
         print(printable(caveat))
-    if output:
-        print(f"The report is {page}")
+
+
+def _print_outlines(report: dict[str, Any]) -> None:
+    from covid_bundle.reports.wording import OUTLINE_METRIC_NAMES, format_estimate
+
+    figures = {name: report["overall"][metric] for metric, name in OUTLINE_METRIC_NAMES.items()}
+    print_table(
+        [f"Split: {report['split']}", "Outlines", "Studies"],
+        ([name, format_estimate(figure), figure["n"]] for name, figure in figures.items()),
+    )
+    for caveat in report["caveats"]:
+        print(printable(caveat))

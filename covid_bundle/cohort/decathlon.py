@@ -17,7 +17,8 @@ SECTIONS = ("training", "validation", "test", "testing")
 def read_decathlon(path: Path) -> Sheet:
     """An entry's keys become columns, and its section the split. Lines are the entries, counted through the file.
 
-    A number under ``label`` gets its name from ``labels``, if the file has them. Test entries without a label, which
+    A number under ``label`` gets its name from ``labels``, if the file has them, and a file there is the
+    ``lesion_mask``. Test entries without a label, which
     is how such lists usually come, are left out.
     """
     content = _read_json(path)
@@ -32,7 +33,7 @@ def read_decathlon(path: Path) -> Sheet:
             continue
         cells["label"] = _label(cells.get("label"), names)
         if cells["label"].lower().endswith(VOLUME_SUFFIXES):
-            raise CohortError(f"{path}, entry {number}, has a file as its label, where a class is needed.")
+            cells = {"lesion_mask": cells["label"], **cells, "label": ""}
         rows[number] = {key: _text(value) for key, value in cells.items()} | {"split": section}
     if not rows:
         raise CohortError(f"{path} has no entry with a label.")

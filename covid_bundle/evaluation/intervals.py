@@ -24,11 +24,12 @@ class Estimate(TypedDict):
 
 def resample(predictions: Predictions, resamples: int = RESAMPLES, seed: int = 0) -> dict[str, Values]:
     """Every metric for each resample. The same patients and seed give the same resamples, which pairs two models."""
-    chunks = [measure(predictions, weights) for weights in _weights(predictions.patients, resamples, seed)]
+    chunks = [measure(predictions, weights) for weights in patient_weights(predictions.patients, resamples, seed)]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _weights(patients: NDArray[np.intp], resamples: int, seed: int) -> Iterator[Values]:
+def patient_weights(patients: NDArray[np.intp], resamples: int, seed: int) -> Iterator[Values]:
+    """Blocks of (resamples, cases): how often each case's patient is drawn."""
     distinct, patient_of_case = np.unique(patients, return_inverse=True)
     count, random = len(distinct), np.random.default_rng(seed)
     step = max(1, WEIGHTS_AT_ONCE // len(patients))

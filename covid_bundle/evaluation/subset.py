@@ -64,18 +64,8 @@ def load_subset(
     """Data without a split is used whole, unless the model's run split it."""
     if data is None:
         raise SettingError("Name the data to evaluate on with --dataset_dir.")
-    if split.lower() not in (*SPLIT_NAMES, EVERYTHING):
-        raise SettingError(f"The split must be train, val, test or all, not {split!r}.")
-    split = SPLIT_NAMES.get(split.lower(), EVERYTHING)
-    cases = read_cases(Path(str(data)))
-    run_cases = read_cases(model.run / SPLIT_OF_RUN, check_images=False, labelled=False) if model.run else []
-    if split != EVERYTHING and not any(case.split == split for case in cases):
-        cases = _with_split_of_run(cases, run_cases)
-    if not any(case.split for case in cases):
-        split = EVERYTHING
-    chosen = [case for case in cases if split in (case.split, EVERYTHING)]
-    if not chosen:
-        raise CohortError(f"{data} has no rows in the {split} split.")
+    cases, run_cases = read_cases(Path(str(data))), cases_of_run(model)
+    split, chosen = choose_split(cases, run_cases, split, data)
     classes = model.info.classes
     meanings = {label: classes.meant_by(label) for label in {case.label for case in chosen}}
     if len(classes) > 2 and any(
@@ -89,6 +79,26 @@ def load_subset(
     report_exclusions(excluded)
     seen = _seen_in_training(prepared, model, run_cases)
     return Subset(split, prepared, excluded, seen, split_caveats(cases), classes)
+
+
+def cases_of_run(model: Model) -> list[Case]:
+    """With the split that the run gave them. A bundle has none."""
+    return read_cases(model.run / SPLIT_OF_RUN, check_images=False, labelled=False) if model.run else []
+
+
+def choose_split(cases: list[Case], run_cases: list[Case], split: str, data: object) -> tuple[str, list[Case]]:
+    """The split's own name, and its cases. ``data`` is for messages."""
+    if split.lower() not in (*SPLIT_NAMES, EVERYTHING):
+        raise SettingError(f"The split must be train, val, test or all, not {split!r}.")
+    split = SPLIT_NAMES.get(split.lower(), EVERYTHING)
+    if split != EVERYTHING and not any(case.split == split for case in cases):
+        cases = _with_split_of_run(cases, run_cases)
+    if not any(case.split for case in cases):
+        split = EVERYTHING
+    chosen = [case for case in cases if split in (case.split, EVERYTHING)]
+    if not chosen:
+        raise CohortError(f"{data} has no rows in the {split} split.")
+    return split, chosen
 
 
 def column_value(each: PreparedCase, column: str) -> str:

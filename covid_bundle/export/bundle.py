@@ -27,13 +27,16 @@ def export_model(model: Model, output: Path, evaluation: Path | None = None) -> 
     ``evaluation`` is a folder that ``evaluate`` has written, whose figures go into the model card.
     """
     require_unused(output)
-    info = model.info
+    outliner = model.outliner
+    info = replace(model.info, outliner=outliner.info if outliner else None)
     if evaluation:
         report = formats.EVALUATION.read(evaluation / formats.EVALUATION_JSON)
         if report["model"] != info.id:
             raise SettingError(f"{evaluation} is the evaluation of another model than {info.id}.")
         info = with_results(info, report)
-    write_bundle(info, load_network(model), model.fingerprints(), output, model.outliner)
+    if outliner and info.outliner:
+        outliner = replace(outliner, info=info.outliner)
+    write_bundle(info, load_network(model), model.fingerprints(), output, outliner)
 
 
 def write_bundle(

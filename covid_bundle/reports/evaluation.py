@@ -11,21 +11,29 @@ from covid_bundle.cohort.cache import Exclusion
 from covid_bundle.errors import NoLungError
 from covid_bundle.evaluation import plots
 from covid_bundle.evaluation.assessment import Assessment
+from covid_bundle.evaluation.joint import joint_report
 from covid_bundle.evaluation.metrics import Predictions
+from covid_bundle.evaluation.outlines.assessment import OutlineAssessment
 from covid_bundle.evaluation.scoring import by_case
 from covid_bundle.evaluation.summary import Summary
 from covid_bundle.formats import EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE
 from covid_bundle.output import write_csv, write_json
+from covid_bundle.reports.outline_evaluation import outline_section, write_outline_table
 from covid_bundle.reports.pages import image_uri, write_page
 from covid_bundle.reports.plot_pictures import plot_uri
 
 MISTAKES_SHOWN = 12
 
 
-def write_evaluation(assessment: Assessment, folder: Path) -> Path:
-    """Returns the page."""
-    report = assessment.report
+def write_evaluation(assessment: Assessment | None, folder: Path, outlines: OutlineAssessment | None = None) -> Path:
+    """Of labels, of outlines or of both. Returns the page."""
+    report = joint_report(assessment, outlines)
     write_json(folder / EVALUATION_JSON, report)
+    if outlines:
+        write_outline_table(outlines, folder)
+    if assessment is None:
+        write_page(folder / EVALUATION_PAGE, "outline_evaluation.html", outlines=outlines and outline_section(outlines))
+        return folder / EVALUATION_PAGE
     rows = list(_prediction_rows(assessment, folder))
     write_csv(folder / PREDICTIONS_TABLE, list(dict.fromkeys(column for row in rows for column in row)), rows)
     levels = {"by_image": assessment.by_image, "by_patient": assessment.by_patient}
@@ -42,6 +50,7 @@ def write_evaluation(assessment: Assessment, folder: Path) -> Path:
             for metric in ("accuracy", "loss")
         ],
         mistakes=list(_worst_mistakes(assessment)),
+        outlines=outlines and outline_section(outlines),
     )
     return folder / EVALUATION_PAGE
 

@@ -9,16 +9,36 @@ from typing import Any
 from covid_bundle.caveats import sentences
 from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.record import OutlinerInfo, SplitResults
-from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+from covid_bundle.reports.wording import METRIC_NAMES, OUTLINE_METRIC_NAMES, format_estimate
 from covid_bundle.settings import ModelCard
 
 SHOWN = ("auc", "sensitivity", "specificity")
+SHOWN_OF_OUTLINES = ("lung_dice", "lesion_dice", "opacity_error_points")
 UNDESCRIBED_DATA = "Whoever trained this model has not described its data."
 USUAL_TERMS = "The terms of the training data apply to the weights."
 
 
 def with_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
-    """Keep those figures of an evaluation that the card shows: the positive class's, against all others."""
+    """Keep those figures of an evaluation that the card shows."""
+    if info.outliner and "outlines" in report:
+        info = replace(info, outliner=with_outline_results(info.outliner, report["outlines"]))
+    return _with_label_results(info, report) if "by_image" in report else info
+
+
+def with_outline_results(outliner: OutlinerInfo, report: dict[str, Any]) -> OutlinerInfo:
+    """``report`` is what an evaluation holds under ``outlines``."""
+    summaries = {"All": report, **{f"site {name}": own for name, own in _groups(report, "site")}}
+    rows = {
+        name: {"n": own["n"], "patients": own["patients"]}
+        | {metric: own["overall"][metric] for metric in SHOWN_OF_OUTLINES}
+        for name, own in summaries.items()
+    }
+    results = outliner.training.results | {report["split"]: SplitResults(rows, tuple(report["caveats"]))}
+    return replace(outliner, training=replace(outliner.training, results=results))
+
+
+def _with_label_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
+    """The positive class's, against all others."""
     sources = {f"{column} {name}": own for column in ("site", "scanner") for name, own in _groups(report, column)}
     summaries = {"All": report["by_image"], "All, by patient": report["by_patient"], **sources}
     rows = {
@@ -87,7 +107,7 @@ def model_card(info: ModelInfo) -> str:
         f"{_text(info.classes.positive)} against the rest, with 95 % intervals from a bootstrap over patients. "
         "A row that is one picture is judged uncalibrated; a volume or a patient at the threshold above.",
         "",
-        *_result_tables(training.results, sentences(info.caveats)),
+        *_result_tables(training.results, SHOWN, sentences(info.caveats)),
         "## Known failures and limits",
         "",
         "- Other scanners, hospitals and populations than those above may give worse results.",
@@ -117,16 +137,18 @@ def _outliner_section(outliner: OutlinerInfo) -> list[str]:
         f"An {training.settings.network_name} of {training.parameters:,} parameters outlines the lungs and their "
         f"opacities, at {training.settings.image_size} px. {_text(outliner.card.data or UNDESCRIBED_DATA)}",
         "",
+        *_result_tables(training.results, SHOWN_OF_OUTLINES, sentences(outliner.caveats)),
         *([*limits, ""] if limits else []),
     ]
 
 
-def _result_tables(results: dict[str, SplitResults], said_below: list[str]) -> Iterator[str]:
+def _result_tables(results: dict[str, SplitResults], shown: tuple[str, ...], said_below: list[str]) -> Iterator[str]:
+    names = METRIC_NAMES | OUTLINE_METRIC_NAMES
     for split, own in reversed(results.items()):
-        yield f"| Split: {split} | n | Patients | {' | '.join(METRIC_NAMES[metric] for metric in SHOWN)} |"
-        yield "|---" * (len(SHOWN) + 3) + "|"
+        yield f"| Split: {split} | n | Patients | {' | '.join(names[metric] for metric in shown)} |"
+        yield "|---" * (len(shown) + 3) + "|"
         for name, row in own.rows.items():
-            figures = " | ".join(format_estimate(row[metric]) for metric in SHOWN)
+            figures = " | ".join(format_estimate(row[metric]) for metric in shown)
             yield f"| {_text(name)} | {row['n']} | {row['patients']} | {figures} |"
         yield ""
         if caveats := [caveat for caveat in own.caveats if caveat not in said_below]:

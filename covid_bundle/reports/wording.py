@@ -19,6 +19,17 @@ METRIC_NAMES = {
     "brier": "Brier score",
     "calibration_error": "Calibration error",
 }
+OUTLINE_METRIC_NAMES = {
+    "lung_dice": "Lung Dice",
+    "lung_surface_mm": "Lung surface distance (mm)",
+    "lung_hausdorff_mm": "Lung Hausdorff 95 (mm)",
+    "lesion_dice": "Lesion Dice",
+    "pooled_lesion_dice": "Lesion Dice, pooled",
+    "lesion_surface_mm": "Lesion surface distance (mm)",
+    "lesion_hausdorff_mm": "Lesion Hausdorff 95 (mm)",
+    "opacity_error_points": "Opacity share, error (points)",
+    "opacity_bias_points": "Opacity share, bias (points)",
+}
 
 
 def format_figure(value: float | None) -> str:
@@ -27,8 +38,8 @@ def format_figure(value: float | None) -> str:
 
 def format_estimate(estimate: "Estimate") -> str:
     """``0.912 (0.870 to 0.946)``."""
-    if estimate["value"] is None:
-        return format_figure(None)
+    if estimate["value"] is None or estimate["low"] is None:
+        return format_figure(estimate["value"])
     return f"{format_figure(estimate['value'])} ({format_figure(estimate['low'])} to {format_figure(estimate['high'])})"
 
 

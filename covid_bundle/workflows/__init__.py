@@ -14,7 +14,7 @@ from covid_bundle.workflows.inference import Delivery, ReadAhead, find_studies, 
 from covid_bundle.workflows.outlining import train_outliner
 from covid_bundle.workflows.overlays import refuse_unknown_ids
 from covid_bundle.workflows.process import default_device, report_errors_in_one_line
-from covid_bundle.workflows.running import bundle_root, running_config
+from covid_bundle.workflows.running import bundle_root, running_config, running_value
 from covid_bundle.workflows.training import train
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "refuse_unknown_ids",
     "report_errors_in_one_line",
     "running_config",
+    "running_value",
     "train",
     "train_outliner",
     "unfinished",

@@ -1,5 +1,6 @@
 """Cross-validation: a run for each fold, and one report on every case as scored by the model that never saw it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,19 @@ import numpy as np
 
 from covid_bundle import processes
 from covid_bundle.caveats import distinct
-from covid_bundle.cohort.cache import Exclusion, prepare_cases
+from covid_bundle.cohort.cache import Exclusion, PreparedCase, prepare_cases
 from covid_bundle.cohort.cohort import report_exclusions
 from covid_bundle.cohort.folds import make_folds
 from covid_bundle.cohort.table import FOLD_COLUMN, read_cases
 from covid_bundle.errors import CohortError
 from covid_bundle.evaluation.assessment import Assessment, score_slices
+from covid_bundle.evaluation.outlines.assessment import OutlineAssessment, assess_outlines
 from covid_bundle.evaluation.subset import load_subset
-from covid_bundle.inference import Predictor
+from covid_bundle.inference import Predictor, load_model
+from covid_bundle.networks.registry import OUTLINING_NETWORKS
 from covid_bundle.output import require_unused, write_csv
 from covid_bundle.settings import Settings
+from covid_bundle.training.outlining.cohort import prepare_rows
 from covid_bundle.workflows.fine_tuning import outliner_onnx
 from covid_bundle.workflows.launch import training_workflow
 
@@ -31,17 +35,24 @@ def cross_validate(
     recipe: str | None = None,
     resume: bool = False,
     settings: dict[str, Any] | None = None,
-) -> Assessment:
+) -> Assessment | OutlineAssessment:
     """Every row is used, whatever its split. Each fold takes its validation set from its own training patients."""
     if not resume:
         require_unused(output)
     parser = training_workflow(data, None, recipe=recipe, settings=settings).parser
     checked: Settings = parser.get_parsed_content("settings")
-    cases, excluded = prepare_cases(read_cases(data), checked.preprocessing, checked.cache_dir, outliner_onnx(checked))
+    outlining = checked.network_name in OUTLINING_NETWORKS
+    cases: Sequence[PreparedCase]
+    if outlining:
+        cases, excluded = prepare_rows(data, read_cases(data, labelled=False), checked.cache_dir)
+    else:
+        cases, excluded = prepare_cases(
+            read_cases(data), checked.preprocessing, checked.cache_dir, outliner_onnx(checked)
+        )
     if not cases:
         raise CohortError(f"No image of {data} can be used: {excluded[0].reason}")
     report_exclusions(excluded)
-    assessments = {}
+    trained = {}
     for number, (name, own) in enumerate(make_folds(cases, folds, leave_out, checked.seed).items(), 1):
         table, run = output / f"fold_{number}.csv", output / f"fold_{number}"
         rows = [case.to_row(output) for case in own]
@@ -50,10 +61,29 @@ def cross_validate(
             write_csv(table, list(rows[0]), rows)
         processes.wait_for_all()
         training_workflow(table, run, recipe=recipe, resume=True, settings=settings).run()
-        predictor = Predictor(run)
-        subset = load_subset(predictor.model, table, "test", checked.cache_dir)
-        assessments[name] = Assessment(predictor.model.info, subset, score_slices(predictor, subset))
-    return _pooled(assessments, excluded)
+        trained[name] = run, table
+    if outlining:
+        return _pooled_outlines([assess_outlines(load_model(run), table) for run, table in trained.values()], excluded)
+    return _pooled({name: _assess(*fold, checked.cache_dir) for name, fold in trained.items()}, excluded)
+
+
+def _assess(run: Path, table: Path, cache_dir: Path | None) -> Assessment:
+    predictor = Predictor(run)
+    subset = load_subset(predictor.model, table, "test", cache_dir)
+    return Assessment(predictor.model.info, subset, score_slices(predictor, subset))
+
+
+def _pooled_outlines(assessed: Sequence[OutlineAssessment | None], excluded: list[Exclusion]) -> OutlineAssessment:
+    folds = [fold for fold in assessed if fold]
+    return OutlineAssessment(
+        model_id=" ".join(fold.model_id for fold in folds),
+        outliner_id=" ".join(fold.outliner_id for fold in folds),
+        split="cross-validation",
+        cases=[case for fold in folds for case in fold.cases],
+        excluded=[*excluded, *(left_out for fold in folds for left_out in fold.excluded)],
+        known_caveats=distinct(*(fold.known_caveats for fold in folds)),
+        by=[FOLD_COLUMN],
+    )
 
 
 def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion]) -> Assessment:

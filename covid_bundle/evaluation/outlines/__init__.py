@@ -1,0 +1,1 @@
+"""Judging an outliner against the masks of a table."""
