@@ -16,7 +16,7 @@ noise: 0.055
 cohort: {_target_: covid_bundle.training.outlining.load_masked_cohort, settings: "@settings"}
 network_def: {_target_: covid_bundle.training.outlining.outlining_network, settings: "@settings"}
 loss: {_target_: covid_bundle.training.outlining.PartialLabelLoss}
-train#dataset: {_target_: covid_bundle.training.outlining.MaskedSlices, data: "$@cohort.part('train')"}
+train#dataset: {_target_: covid_bundle.training.outlining.MaskedSlices, data: "$@cohort.part('train')", thickening: 0.25}
 train#sampler:
   _target_: covid_bundle.training.outlining.MaskedSampler
   dataset: "@train#dataset"

@@ -15,6 +15,7 @@ from scripts.shipped_model import painting, scenery
 from scripts.shipped_model.painting import Canvas
 
 Mask = NDArray[np.bool_]
+UNRELATED_MM = 50.0  # so far apart that training does not blend them
 VISIBLE_FLUID = 0.13  # about 110 HU over normal lung: where a reader would draw a lesion's edge
 LESIONS = (
     (painting.covid, 0.47),
@@ -33,12 +34,16 @@ PHANTOM_MATRICES = ((24, 30), (48, 60), (64, 64), (96, 120), (100, 100), (128, 1
 
 @dataclass(frozen=True)
 class Masked:
-    """Arrays of (slices, rows, columns), with square pixels of ``mm``. The slices need not be neighbours."""
+    """Arrays of (slices, rows, columns), with square pixels of ``mm``.
+
+    Slices are ``gap_mm`` apart, or are no neighbours at all.
+    """
 
     hu: NDArray[np.int16]
     lungs: Mask
     lesions: Mask
     mm: float
+    gap_mm: float = UNRELATED_MM
 
     @classmethod
     def without_lung(cls, hu: NDArray[np.generic], mm: float) -> "Masked":
@@ -49,7 +54,7 @@ class Masked:
 
     def write(self, stem: Path) -> dict[str, str]:
         """As three NIfTI files. Returns the cells that name them in a table beside their folder."""
-        affine = np.diag([-self.mm, -self.mm, 5, 1])
+        affine = np.diag([-self.mm, -self.mm, self.gap_mm, 1])
         volumes: dict[str, NDArray[np.integer]] = {
             "image": self.hu,
             "lung_mask": self.lungs.view(np.uint8),

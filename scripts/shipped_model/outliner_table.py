@@ -1,6 +1,6 @@
 """Write the shipped outliner's cohort table, and the volumes and masks that it names.
 
-    python -m scripts.shipped_model.outliner_table DATA FOLDER --teacher outliner.onnx
+    python -m scripts.shipped_model.outliner_table DATA FOLDER --teacher MODEL
 
 The teacher outlines the lungs that have no published mask, and the lesions of the group ``taught``. Each row's
 ``group`` says what it is, and its ``sampling_weight`` gives that group its share of the slices that are drawn.
@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
@@ -20,6 +21,7 @@ from covid_bundle.imaging import load_study
 from covid_bundle.imaging.outlining.outline import NOT_LUNG, OPACITY
 from covid_bundle.imaging.outlining.outliner import Outliner
 from covid_bundle.imaging.study import to_hu
+from covid_bundle.inference import load_model
 from covid_bundle.output import require_unused, write_csv
 from scripts.shipped_model import masked
 from scripts.shipped_model.masked import Masked
@@ -51,7 +53,7 @@ class Row:
     site: str
 
 
-def outlined(hu: np.ndarray, spacing_mm: tuple[float, float, float], teacher: Outliner) -> Masked:
+def outlined(hu: NDArray[np.int16], spacing_mm: tuple[float, float, float], teacher: Outliner) -> Masked:
     outline = teacher(hu, spacing_mm)
     labels = outline.on_study_grid(outline.labels)
     return Masked(hu, labels != NOT_LUNG, labels == OPACITY, spacing_mm[2])
@@ -72,7 +74,7 @@ def study_rows(source: PublicStudy, teacher: Outliner, random: np.random.Generat
             else outlined(study.hu, study.spacing, teacher).lungs
         )
         lesions = load_study(source.lesion_mask).hu > 0 if source.lesion_mask else real.lesions
-        real = replace(real, lungs=lungs | lesions, lesions=lesions)
+        real = replace(real, lungs=lungs | lesions, lesions=lesions, gap_mm=study.spacing[0])
         if source.label == COVID:
             kind, count = ("covid_volume", 40) if len(real.hu) > 1 else ("covid_slice", 3)
             groups = [(kind, real), ("covid_varied", masked.varied(real, count, random))]
@@ -127,13 +129,15 @@ def main() -> None:
     parser.add_argument("--teacher", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    stored = load_model(arguments.teacher).outliner
+    assert stored is not None, "the teacher must be a CT model"
     require_unused(arguments.folder)
     (arguments.folder / "volumes").mkdir(parents=True)
 
     rows: list[dict[str, str]] = []
     sizes = []
     totals: dict[str, float] = defaultdict(float)
-    for row in all_rows(arguments.data, Outliner(arguments.teacher), np.random.default_rng(arguments.seed)):
+    for row in all_rows(arguments.data, Outliner(stored.onnx), np.random.default_rng(arguments.seed)):
         cells = row.slices.write(arguments.folder / "volumes" / f"{len(rows):04}")
         rows.append(cells | {"patient": row.patient, "site": row.site, "group": row.group})
         sizes.append(len(row.slices.hu) ** 0.5)  # as training does where a table has no weights

@@ -8,6 +8,10 @@ from scripts.shipped_model.sources import CLEAR, OTHER, VOLUME_FINDINGS, read_ro
 
 NO_LUNG = "no_lung"
 FOLD_COUNT = 3
+MASKED_SITES = ("coronacases", "radiopaedia", "sirm")
+PATIENT_RUNS = tuple(f"fold_{number + 1}" for number in range(FOLD_COUNT))
+SOURCE_RUNS = tuple(f"without_{site}" for site in MASKED_SITES)
+FINAL = "final"
 # Model-labelled, as such studies are in ct_studies: each has ground glass or consolidation beyond its tumour.
 TUMOURS_WITH_OPACITY = ("tumour_a.nii.gz", "tumour_b.nii.gz")
 WITHOUT_LUNG = (
@@ -56,3 +60,18 @@ def patient_folds(studies: list[PublicStudy]) -> dict[str, int]:
             folds[patient] = sizes.index(min(sizes))
             sizes[folds[patient]] += count
     return folds
+
+
+def held_out_patients(studies: list[PublicStudy]) -> dict[str, set[str]]:
+    """Those whom each run never sees. A run without a source of masks also leaves out a fold of the other patients."""
+    folds = patient_folds(studies)
+    runs = {
+        name: {patient for patient, fold in folds.items() if fold == number} for number, name in enumerate(PATIENT_RUNS)
+    }
+    for number, (name, site) in enumerate(zip(SOURCE_RUNS, MASKED_SITES, strict=True)):
+        runs[name] = {
+            study.patient
+            for study in studies
+            if (study.site == site if study.lesion_mask else folds[study.patient] == number)
+        }
+    return runs | {FINAL: set()}

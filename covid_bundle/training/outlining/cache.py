@@ -28,10 +28,12 @@ class MaskedCase(PreparedCase):
     Attributes:
         mask_fingerprint: equal for equal masks.
         marks: for each slice, 0 if its masks are empty, 1 if it has lung, and 2 if it has a lesion.
+        gap_mm: from one slice to the next.
     """
 
     mask_fingerprint: str
     marks: Sequence[int]
+    gap_mm: float
 
     def slices(self) -> NDArray[np.void]:
         return np.load(self.file, mmap_mode="r")
@@ -87,5 +89,6 @@ def _store(masked: MaskedStudy, entry: Path) -> None:
         "scanner": masked.scanner,
         "mask_fingerprint": hashlib.sha256(slices["masks"].tobytes() + slices["known"].tobytes()).hexdigest()[:16],
         "marks": np.where(has_lesion, 2, has_lung).tolist(),
+        "gap_mm": masked.study.spacing[0],
     }
     write_json(entry, facts)
