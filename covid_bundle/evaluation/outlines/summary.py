@@ -61,7 +61,7 @@ def _ratio_of_sums(fractions: Sequence[tuple[float, float]], patients: Sequence[
     counted = terms[:, 1] > 0
     if not counted.any():
         return {"value": None, "low": None, "high": None, "n": 0}
-    terms, owners = terms[counted], np.unique(np.array(patients)[counted], return_inverse=True)[1]
+    terms, owners = terms[counted], np.unique(np.array(list(patients))[counted], return_inverse=True)[1]
     value = float(np.divide(*terms.sum(0)))
     if owners.max() == 0:  # every resample of one patient is the same, and the interval would be a point
         return {"value": value, "low": None, "high": None, "n": len(terms)}
