@@ -62,6 +62,9 @@ def model_card(info: ModelInfo) -> str:
     training, settings = info.training, info.preprocessing
     decision = info.study_decision or info.image_decision
     calibration = "calibrated on validation studies or patients" if decision.calibrated else "not calibrated"
+    if info.study_rule:
+        mix = ", ".join(f"{100 * share:.0f} % {_text(name)}" for name, share in info.study_rule.class_mix.items())
+        calibration = f"from the outlines and the slices' scores together, calibrated for whole chests that are {mix}"
     labelling = "A study is called its likeliest class."
     if decision.threshold is not None:
         positive = _text(info.classes.positive)
@@ -105,7 +108,7 @@ def model_card(info: ModelInfo) -> str:
         "",
         f"Epoch {training.best['epoch']} of {len(training.epochs)} was kept. Figures are for "
         f"{_text(info.classes.positive)} against the rest, with 95 % intervals from a bootstrap over patients. "
-        "A row that is one picture is judged uncalibrated; a volume or a patient at the threshold above.",
+        "A row that is one picture is judged uncalibrated; a volume or a patient as said above.",
         "",
         *_result_tables(training.results, SHOWN, sentences(info.caveats)),
         "## Known failures and limits",

@@ -146,3 +146,18 @@ def phantom(seed: int) -> Masked:
             each[gas] = random.uniform(-1000, -970)
         return Masked.without_lung(hu, whole.mm)
     return whole
+
+
+def uneven_diaphragm(real: Masked, count: int, random: np.random.Generator) -> Masked:
+    """Slices of a volume whose one half comes from lower down: liver or spleen beside a whole lung.
+
+    Without them a network that has learned airless lung takes any solid half of a chest for that.
+    """
+    with_lung, columns = np.flatnonzero(real.lungs.any((1, 2))), bounding_box(real.lungs.max(0))[1]
+    upper = random.choice(with_lung[: len(with_lung) // 2 + 1], count)
+    lower = np.maximum(upper - np.rint(random.uniform(20, 70, count) / real.gap_mm).astype(int), 0)
+    high, low = real.pick(upper), real.pick(lower)
+    from_middle_mm = (np.arange(real.hu.shape[2]) - (columns.start + columns.stop) / 2) * real.mm
+    lowered = painting.step(random.choice([-1.0, -1.0, 1.0], (count, 1, 1)) * from_middle_mm, 5)
+    lungs, lesions = np.where(lowered > 0.5, low.lungs, high.lungs), np.where(lowered > 0.5, low.lesions, high.lesions)
+    return Masked(to_hu(lowered * low.hu + (1 - lowered) * high.hu), lungs, lesions, real.mm)

@@ -3,7 +3,7 @@
     python -m scripts.shipped_model.outliner_table DATA FOLDER --teacher MODEL
 
 The teacher outlines the lungs that have no published mask, and the lesions of the group ``taught``. Each row's
-``group`` says what it is, and its ``sampling_weight`` gives that group its share of the slices that are drawn.
+``group`` says what it is, and its ``sampling_weight`` makes that group be drawn in proportion to SHARES.
 """
 
 import argparse
@@ -37,6 +37,7 @@ SHARES = {
     "clear_picture": 0.07,
     "painted_picture": 0.06,
     "taught": 0.08,
+    "uneven_diaphragm": 0.03,
     "no_lung": 0.06,
     "phantom": 0.05,
 }
@@ -82,6 +83,8 @@ def study_rows(source: PublicStudy, teacher: Outliner, random: np.random.Generat
             groups = [("clear_volume", real), ("clear_varied", masked.varied(real, 90, random, lesion_chance=0.4))]
             if len(beyond := np.flatnonzero(~ndimage.binary_dilation(lungs.any((1, 2))))):
                 groups.append(("no_lung", masked.varied(real.pick(beyond), 20, random)))
+        if source.covers == "chest":
+            groups.append(("uneven_diaphragm", masked.uneven_diaphragm(real, 16, random)))
     for group, slices in groups:
         yield Row(slices, group, source.patient, source.site)
 

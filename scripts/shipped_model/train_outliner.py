@@ -18,6 +18,9 @@ from scripts.shipped_model.studies import FINAL, held_out_patients, public_studi
 
 CARD = Path(__file__).with_name("outliner_card.yaml")
 FOLD_EPOCHS, FINAL_EPOCHS = 4, 20
+# The teacher saw the patients that are held out, so the lesions that it drew would pass their masks on. And uneven
+# diaphragms answer a fault that a held-out patient showed.
+FINAL_ONLY = ("taught", "uneven_diaphragm")
 WATCHED_ONE_IN = 25  # of the patients known by pictures, who validate so that a diverging run is seen
 
 
@@ -38,8 +41,7 @@ def main() -> None:
     runs, studied = held_out_patients(studies), {study.patient for study in studies}
     cases = read_cases(arguments.table, labelled=False)
     for name in arguments.runs or runs:
-        # The teacher saw the patients that are held out, so the lesions that it drew would pass their masks on.
-        used = [case for case in cases if name == FINAL or case.columns["group"] != "taught"]
+        used = [case for case in cases if name == FINAL or case.columns["group"] not in FINAL_ONLY]
         rows = [case.to_row(folder) | {"split": split_of(case, runs[name], studied)} for case in used]
         write_csv(folder / f"{name}.csv", list(rows[0]), rows)
         epochs = FINAL_EPOCHS if name == FINAL else FOLD_EPOCHS
