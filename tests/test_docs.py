@@ -1,11 +1,17 @@
 """The examples in the docs run as they stand."""
 
+import doctest
+import importlib
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import torch
+from monai.transforms import Compose
+
+from covid_bundle import transforms
 from tests.support import ROOT, TINY, read_rows, run_python
 
 FILE = re.compile(r"```\w+\n# ([\w.]+)\n(.*?)```", re.DOTALL)
@@ -44,3 +50,17 @@ def test_a_setting_is_added_as_extending_says(phantoms, tmp_path):
     outcome = run_python("-c", train % 0.5, cwd=tmp_path)
     assert outcome.returncode == 0, outcome.stderr
     assert '"invert": 0.5' in (tmp_path / "run/bundle/configs/metadata.json").read_text()
+
+
+def test_the_examples_in_docstrings_run(phantoms, tmp_path, monkeypatch):
+    shutil.copytree(phantoms / "studies/002", tmp_path / "export/study17")
+    monkeypatch.chdir(tmp_path)
+    names = {"torch": torch, "Compose": Compose, **vars(transforms)}
+    tried = 0
+    for path in sorted((ROOT / "covid_bundle").rglob("*.py")):
+        if ">>>" in path.read_text():
+            module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+            outcome = doctest.testmod(importlib.import_module(module), extraglobs=names)
+            assert not outcome.failed, module
+            tried += outcome.attempted
+    assert tried > 15

@@ -1,8 +1,11 @@
 """MONAI transforms for 3D CT, each with an array and a dictionary form.
 
 >>> pipeline = Compose([LoadStudy(), DropNonInformativeSlices(), CropToLungs(), WindowCT(), ExtractSlices(224)])
->>> slices = pipeline("export/study17")  # (slices, 1, 224, 224)
->>> slices.meta["slice_index"], slices.meta["z_mm"]  # where each came from
+>>> slices = pipeline("export/study17")
+>>> slices.shape[1:]
+torch.Size([1, 224, 224])
+>>> len(slices) == len(slices.meta["slice_index"]) == len(slices.meta["z_mm"])  # where each came from
+True
 """
 
 from covid_bundle.transforms.crop_to_lungs import CropToLungs, CropToLungsd

@@ -27,8 +27,11 @@ SCOUT_GAP_MM = 30.0  # a newborn's lungs are longer
 class Outliner:
     """An exported outlining network, with the steps around it.
 
-    >>> outline = Outliner(Path("models/outliner.onnx"))(study.hu, study.spacing)
-    >>> lungs = outline.on_study_grid(outline.labels) != NOT_LUNG
+    >>> from covid_bundle import load_study
+    >>> study = load_study("export/study17")
+    >>> outline = stored_outliner()(study.hu, study.spacing)
+    >>> outline.on_study_grid(outline.labels).shape == study.hu.shape
+    True
     """
 
     def __init__(self, onnx_path: Path) -> None:
