@@ -17,7 +17,7 @@ from covid_bundle.workflows.launch import train
 from scripts.shipped_model.studies import FINAL, held_out_patients, public_studies
 
 CARD = Path(__file__).with_name("outliner_card.yaml")
-FOLD_EPOCHS, FINAL_EPOCHS = 4, 20
+FOLD_EPOCHS, FINAL_EPOCHS = 4, 18
 # The teacher saw the patients that are held out, so the lesions that it drew would pass their masks on. And uneven
 # diaphragms answer a fault that a held-out patient showed.
 FINAL_ONLY = ("taught", "uneven_diaphragm")
