@@ -1,51 +1,45 @@
-"""The figures of docs/model.md that ``evaluate`` does not give.
+"""The figures of docs/model.md that come from the shipped model itself.
 
 python -m scripts.shipped_model.measure DATA [MODEL]
 """
 
 import sys
-from dataclasses import replace
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from covid_bundle.imaging import as_scan
-from covid_bundle.inference import Predictor, Result
+from covid_bundle.imaging import Study, as_scan, load_study
+from covid_bundle.imaging.outlining.outliner import stored_outliner
+from covid_bundle.inference import Predictor
 from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.phantoms.anatomy import make_phantom
 from covid_bundle.reports.explanation import Explanation
 from covid_bundle.reports.volumes import heat_percent
-from scripts.shipped_model.build_table import VOLUME_SPLITS
-from scripts.shipped_model.sources import COVID, read_rows
+from scripts.shipped_model import stability
+from scripts.shipped_model.sources import CLEAR, COVID
+from scripts.shipped_model.studies import public_studies
 
 MARKED_IMAGES = (*range(25, 49), *range(67, 111))  # by COVID-CT-MD's radiologist, counted from the head
 PHANTOM_SEEDS = range(1000, 1030)
 PHANTOM_SHAPES = ((40, 128, 128), (32, 160, 200), (40, 256, 256), (32, 512, 512))
 
 
-def predict(predictor: Predictor, path: Path, gap_mm: float) -> Result:
-    own, info = predictor.model, predictor.model.info
-    predictor.model = replace(own, info=replace(info, preprocessing=replace(info.preprocessing, slice_gap_mm=gap_mm)))
-    try:
-        return predictor.predict(path)
-    finally:
-        predictor.model = own
-
-
-def whole_studies(predictor: Predictor, table: Path) -> None:
-    print(
-        "| Study | Use | Finding | Result | P(covid) | Slices scored | Every slice | One in 10 mm |\n"
-        + "|---" * 8
-        + "|"
-    )
-    for row in read_rows(table):
-        gaps = (predictor.model.info.preprocessing.slice_gap_mm, 0, 10)
-        results = [predict(predictor, table.parent / row["image"], gap) for gap in gaps]
-        usual, *others = (f"{(result.probabilities or {})[COVID]:.3f}" for result in results)
-        scored = sum(each.probabilities is not None for each in results[0].slices)
-        cells = (row["site"], VOLUME_SPLITS.get(row["site"], "train"), row["finding"], results[0].label, usual, scored)
-        print("| " + " | ".join(map(str, (*cells, *others))) + " |")
+def unseen_chests(predictor: Predictor, data: Path) -> None:
+    """The chests that the outliner never trained on: their results, and how far their opacity moves."""
+    outliner, moved = stored_outliner(predictor.model.outliner_onnx), defaultdict(list)
+    for source in public_studies(data):
+        if source.covers == "chest" and source.label != CLEAR and not source.lesion_mask:
+            study = load_study(source.image)
+            assert isinstance(study, Study)
+            result = predictor.predict(study)
+            assert result.lungs and result.probabilities
+            print(source.image.name, source.label, "is called", result.label, end=", ")
+            print(f"P(covid) {result.probabilities[COVID]:.2f}, opacity {result.lungs.opacity_percent:.1f} %")
+            for variant, move in stability.moves(outliner, study.hu, study.spacing).items():
+                moved[variant].append(move)
+    stability.print_moves(moved)
 
 
 def lesion_slices(predictor: Predictor, study: Path) -> None:
@@ -68,7 +62,7 @@ def heat_peaks(predictor: Predictor, shape: tuple[int, int, int]) -> None:
 
 if __name__ == "__main__":
     data, predictor = Path(sys.argv[1]), Predictor(*sys.argv[2:])
-    whole_studies(predictor, data / "volumes/labels.csv")
+    unseen_chests(predictor, data)
     lesion_slices(predictor, data / "covid_series")
     for shape in PHANTOM_SHAPES:
         heat_peaks(predictor, shape)

@@ -21,6 +21,7 @@ from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.inference import Predictor
 from covid_bundle.inference.study_rule import CLASSES
 from covid_bundle.reports.wording import OUTLINE_METRIC_NAMES, format_estimate
+from scripts.shipped_model import stability
 from scripts.shipped_model.fit_rule import Example, rule_without, study_features, unseen_outliners, whole_chests
 from scripts.shipped_model.sources import CLEAR, COVID
 from scripts.shipped_model.studies import NO_LUNG, PATIENT_RUNS, SOURCE_RUNS, PublicStudy, public_studies
@@ -104,6 +105,17 @@ def print_parts(
         print(f"{label}, {kind}: {dict(counts)}")
 
 
+def print_stability(studies: list[PublicStudy], outliners: Mapping[str, Path]) -> None:
+    moved = defaultdict(list)
+    for source in studies:
+        if source.covers == "chest":
+            study, outliner = load_study(source.image), stored_outliner(outliners[source.patient])
+            assert isinstance(study, Study)
+            for variant, move in stability.moves(outliner, study.hu, study.spacing).items():
+                moved[variant].append(move)
+    stability.print_moves(moved)
+
+
 def main(data: Path, folder: Path) -> None:
     studies, predictor = public_studies(data), Predictor()
     for title, runs in (("Patients left out", PATIENT_RUNS), ("Sources left out", SOURCE_RUNS)):
@@ -112,6 +124,8 @@ def main(data: Path, folder: Path) -> None:
         print_outlines(outlined_cases(studies, outliners))
         print_studies(examples := whole_chests(studies, predictor, outliners))
         print_parts(studies, examples, predictor, outliners)
+    print("\nStability, with patients left out")
+    print_stability(studies, unseen_outliners(studies, folder, PATIENT_RUNS))
 
 
 if __name__ == "__main__":

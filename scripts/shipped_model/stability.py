@@ -1,6 +1,6 @@
 """The same study as another scanner would have given it, and how far its opacity then moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,3 +58,12 @@ def moves(outliner: Outliner, hu: NDArray[np.int16], spacing: Spacing) -> dict[s
         for name, vary in VARIANTS.items()
     }
     return {name: (points, abs(points) <= allowed) for name, points in moved.items()}
+
+
+def print_moves(moved: Mapping[str, Sequence[tuple[float, bool]]]) -> None:
+    for variant, own in moved.items():
+        points = np.abs([each for each, _ in own])
+        stable = sum(within for _, within in own)
+        print(
+            f"{variant}: {stable} of {len(own)} stable; median {np.median(points):.2f}, most {points.max():.2f} points"
+        )

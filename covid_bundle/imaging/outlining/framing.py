@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from covid_bundle.imaging.outlining.outline import Box
+from covid_bundle.imaging.study import AIR_HU
 
 Values = TypeVar("Values", bound=Any)  # a NumPy array or a torch tensor
 
@@ -14,6 +15,7 @@ Values = TypeVar("Values", bound=Any)  # a NumPy array or a torch tensor
 INPUT_RANGE_HU = (-1000, 300)
 INPUT_CENTRE_HU, INPUT_UNIT_HU = -450, 400
 
+HIGH_PADDING_HU = 2000
 BODY_HU = -500
 BODY_CELLS = 96  # along each side of the coarse grid on which the body is found
 BODY_SLICES = 16
@@ -25,6 +27,17 @@ BODY_CORE = 0.55  # of the same: the middle of the body is always in view, howev
 def network_input(hu: Values) -> Values:
     """From Hounsfield units as floats to values of about -1.4 to 1.9."""
     return (hu.clip(*INPUT_RANGE_HU) - INPUT_CENTRE_HU) / INPUT_UNIT_HU
+
+
+def without_bright_padding(hu: NDArray[np.int16]) -> NDArray[np.int16]:
+    """Some exports fill what lies beyond the field of view with 0, or with their highest value. It would be a body."""
+    corners = hu[:, [0, 0, -1, -1], [0, -1, 0, -1]]
+    value = corners[0, 0]
+    # Zero in a volume that has nothing brighter is tissue that was clipped.
+    if (corners != value).any() or not (value >= HIGH_PADDING_HU or value == 0 < hu.max()):
+        return hu
+    regions, _ = ndimage.label((hu == value).all(0))
+    return np.where(np.isin(regions, regions[[0, 0, -1, -1], [0, -1, 0, -1]]), np.int16(AIR_HU), hu)
 
 
 def body_box(hu: NDArray[Any]) -> Box:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from covid_bundle.formats import OUTLINER_ONNX
 from covid_bundle.imaging.cropping import resize
 from covid_bundle.imaging.outlining.cleaning import remove_stray_lung
-from covid_bundle.imaging.outlining.framing import body_box, chest_box, network_input
+from covid_bundle.imaging.outlining.framing import body_box, chest_box, network_input, without_bright_padding
 from covid_bundle.imaging.outlining.outline import AERATED, OPACITY, Box, Outline
 from covid_bundle.locations import BUNDLE_ROOT
 from covid_bundle.runtime import open_session
@@ -50,11 +50,12 @@ class Outliner:
 
 def outline_study(hu: NDArray[np.int16], spacing_mm: Spacing, network: Network, size: int) -> Outline:
     """What an Outliner does, with any form of the network. That is called from several threads at once."""
-    count = len(hu)
+    hu, count = without_bright_padding(hu), len(hu)
     scout_count = min(count, 1 + int(np.ceil((count - 1) * spacing_mm[0] / SCOUT_GAP_MM)))
     scouts = np.linspace(0, count - 1, scout_count).round().astype(int)
+    scout_spacing_mm = max(SCOUT_GAP_MM, spacing_mm[0]), spacing_mm[1], spacing_mm[2]
     body = body_box(hu)
-    first = _look([hu[index] for index in scouts], body, spacing_mm, network, size, range(scout_count))
+    first = _look([hu[index] for index in scouts], body, scout_spacing_mm, network, size, range(scout_count))
     wanted = range(0)
     if len(with_lung := np.flatnonzero(first.in_slice)):
         # The lungs end somewhere before the nearest scouts that show none.
@@ -79,7 +80,7 @@ def _look(
 
     map_in_threads(outline_slice, range(len(slices)))
     row_mm, column_mm = (mm * (span.stop - span.start) / size for mm, span in zip(spacing_mm[1:], box, strict=True))
-    remove_stray_lung(labels, row_mm * column_mm / 100)
+    remove_stray_lung(labels, (spacing_mm[0], row_mm, column_mm))
     rows, columns = slices[0].shape
     return Outline(labels, hu, (spacing_mm[0], row_mm, column_mm), box, (rows, columns))
 

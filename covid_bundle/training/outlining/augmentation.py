@@ -15,9 +15,9 @@ from covid_bundle.training.outlining.views import Batch, as_input, on_device, re
 BODY_VIEW_SHARE = 0.15  # the outliner's first look is at the whole body
 WARP_CELLS = 5
 WARP = 0.015  # about how far the anatomy is bent, as a share of the view
-OFFSET_HU = 90  # at a gamma of 1
+OFFSET_HU, GROSS_OFFSET_HU = 90, 240  # at a gamma of 1
 LOWEST_CEILING_HU = -100  # volumes made from pictures in a lung window have nothing brighter
-HIGHEST_FLOOR_HU = -900
+HIGHEST_FLOOR_HU = -850
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,12 @@ class OutlineAugmentation:
         return torch.lerp(hu, _blur(soft), min(1, self.settings.sharpness) * draw.chance(0.1))
 
     def _recalibrate(self, hu: Tensor) -> Tensor:
-        """Air, lung and soft tissue each move a little, and some volumes are clipped at either end."""
+        """Air, lung and soft tissue each move a little. Some volumes are offset as a whole, or clipped."""
         draw = _Draw(hu)
         air, lung, tissue = (self.settings.gamma * OFFSET_HU * draw.uniform(-1, 1) for _ in range(3))
         density = (hu / 1000 + 1).clamp(0, 1)
         hu = hu + torch.lerp(air, 1.5 * tissue, density) + 4 * lung * density * (1 - density)
+        hu = hu + draw.chance(0.12) * self.settings.gamma * GROSS_OFFSET_HU * draw.uniform(-1, 1)
         ceiling = torch.where(
             draw.chance(0.6 * self.settings.gamma) > 0, draw.uniform(LOWEST_CEILING_HU, 300), math.inf
         )

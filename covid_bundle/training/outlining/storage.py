@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covid_bundle.imaging.cropping import resize
-from covid_bundle.imaging.outlining.framing import body_box, chest_box
+from covid_bundle.imaging.outlining.framing import body_box, chest_box, without_bright_padding
 from covid_bundle.imaging.outlining.outline import Box
 
 STORED_SIZE = 256  # more than the network sees, since a view is a part of it
@@ -24,6 +24,7 @@ Mask = NDArray[np.bool_]
 
 def training_slices(hu: NDArray[np.int16], lungs: Mask | None, lesions: Mask | None) -> NDArray[np.void]:
     """An array of SLICE from (slices, rows, columns). A mask that is None is unknown."""
+    hu = without_bright_padding(hu)
     body = body_box(hu)
     stored = _widened(body[0], hu.shape[1]), _widened(body[1], hu.shape[2])
     # Without a lung mask nothing says how far the lungs reach, so the body stands in for them.
