@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from covid_bundle.splits import SHARES
 from covid_bundle.training import Checkpoints, RunFolder
 from covid_bundle.weights import joint_id, load_network, load_weights, plain_copy, unwrapped, weights_id
 from covid_bundle.workflows.fine_tuning import outliner_in_force, with_inherited_terms
-from covid_bundle.workflows.overlays import overlay_of
+from covid_bundle.workflows.fitting import fit
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,6 @@ def train_outliner(
         config: the config that built the parts, if one did, for the run's record.
     """
     config, network = config or {}, unwrapped(trainer.network)
-    if processes.count() > 1 and network is trainer.network:
-        raise SettingError("Several processes train together only with multi_gpu_train.json after train.json.")
     model = load_model(settings.initial_model)
     if model.info.preprocessing.modality != "ct" or settings.modality != "ct":
         raise SettingError("Only a CT model has an outliner, and this one is for radiographs.")
@@ -59,18 +57,7 @@ def train_outliner(
         caveats = distinct(caveats, initial.info.caveats)
         settings = with_inherited_terms(settings, initial.info)
 
-    epochs_left = checkpoints.restore(trainer)
-    run.start(settings, cohort, config | asdict(settings), overlay_of(config))
-    logger.info("Training for %d epochs on %s, into %s", trainer.state.max_epochs, trainer.state.device, run.path)
-    for caveat in caveats:
-        logger.warning(caveat.text)
-    if epochs_left:
-        trainer.run()
-
-    processes.wait_for_all()
-    load_weights(network, run.best_checkpoint)
-    if checkpoints.history.best is None:
-        evaluator.run()
+    fit(trainer, evaluator, checkpoints, cohort=cohort, settings=settings, config=config, caveats=caveats)
     if processes.is_first():
         outliner = _describe(network, cohort, checkpoints, settings, caveats)
         _export(model, outliner, plain_copy(network), seen, run.bundle)

@@ -12,7 +12,6 @@ from torch import nn
 from covid_bundle import processes
 from covid_bundle.caveats import Caveat, distinct
 from covid_bundle.cohort.cohort import Cohort
-from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.calibration import fit_decisions
 from covid_bundle.evaluation.subset import Subset
@@ -25,10 +24,11 @@ from covid_bundle.reports.model_card import with_results
 from covid_bundle.settings import Settings
 from covid_bundle.splits import SHARES
 from covid_bundle.training import Checkpoints, History, RunFolder, Validation
-from covid_bundle.weights import joint_id, load_weights, plain_copy, unwrapped, weights_id
+from covid_bundle.weights import joint_id, plain_copy, unwrapped, weights_id
 from covid_bundle.workflows import format_1
 from covid_bundle.workflows.fine_tuning import outliner_in_force, start_from, with_inherited_terms
-from covid_bundle.workflows.overlays import overlay_of, own_network
+from covid_bundle.workflows.fitting import fit
+from covid_bundle.workflows.overlays import own_network
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +51,6 @@ def train(
     """
     settings = replace(settings or format_1.stated_settings(), **asdict(cohort.preprocessing))
     config, network = config or {}, unwrapped(trainer.network)
-    if processes.count() > 1 and network is trainer.network:
-        raise SettingError("Several processes train together only with multi_gpu_train.json after train.json.")
     registered = _is_registered(network, settings)
     is_tested = registered and settings.network_name in NETWORKS
     try_network(network, cohort.preprocessing, len(cohort.classes), exported=not is_tested)
@@ -66,17 +64,16 @@ def train(
         settings = with_inherited_terms(settings, initial.info)
 
     outliner = outliner_in_force(settings, run)
-    epochs_left = checkpoints.restore(trainer)
-    run.start(settings, cohort, config | asdict(settings), overlay_of(config), outliner)
-    logger.info("Training for %d epochs on %s, into %s", trainer.state.max_epochs, trainer.state.device, run.path)
-    for caveat in caveats:
-        logger.warning(caveat.text)
-    if epochs_left:
-        trainer.run()
-
-    processes.wait_for_all()
-    load_weights(network, run.best_checkpoint)
-    evaluator.run()
+    fit(
+        trainer,
+        evaluator,
+        checkpoints,
+        cohort=cohort,
+        settings=settings,
+        config=config,
+        caveats=caveats,
+        outliner=outliner,
+    )
     if processes.is_first():
         validation = checkpoints.history.validation
         assert isinstance(validation, Validation)

@@ -161,3 +161,21 @@ def uneven_diaphragm(real: Masked, count: int, random: np.random.Generator) -> M
     lowered = painting.step(random.choice([-1.0, -1.0, 1.0], (count, 1, 1)) * from_middle_mm, 5)
     lungs, lesions = np.where(lowered > 0.5, low.lungs, high.lungs), np.where(lowered > 0.5, low.lesions, high.lesions)
     return Masked(to_hu(lowered * low.hu + (1 - lowered) * high.hu), lungs, lesions, real.mm)
+
+
+def breathed_out(real: Masked, count: int, random: np.random.Generator) -> Masked:
+    """Slices whose lungs are pressed together, most of all where they lie lowest: haze that is no disease."""
+    copy = real.pick(random.choice(np.flatnonzero(real.lungs.any((1, 2))), count))
+    for hu, lungs in zip(copy.hu, copy.lungs, strict=True):
+        c = Canvas(hu.astype(np.float32), real.mm, random)
+        height_mm = c.grid[0][lungs].max() - c.grid[0]
+        lowness = np.exp(-np.maximum(height_mm, 0) / c.uniform(12, 70)) * (1 + c.uniform(0, 0.25) * c.noise(25))
+        # The same tissue in less room, so its own texture grows too.
+        tissue = np.clip(ndimage.gaussian_filter(c.hu, c.uniform(0.3, 1.5)) + 1000, 60, 330)
+        gain_hu = tissue * (c.uniform(0, 0.7) + c.uniform(0.3, 1.5) * lowness) + c.uniform(0, 150) * lowness
+        within = ndimage.gaussian_filter(ndimage.maximum_filter(lungs, 3).astype(np.float32), 0.7)
+        c.hu = c.hu + within * np.minimum(gain_hu, 0.6 * np.maximum(-c.hu, 0))
+        if c.chance(0.3):
+            painting.breathing_blur(c)
+        hu[:] = to_hu(c.hu)
+    return copy

@@ -38,6 +38,7 @@ SHARES = {
     "painted_picture": 0.06,
     "taught": 0.08,
     "uneven_diaphragm": 0.03,
+    "breathed_out": 0.05,
     "no_lung": 0.06,
     "phantom": 0.05,
 }
@@ -81,6 +82,7 @@ def study_rows(source: PublicStudy, teacher: Outliner, random: np.random.Generat
             groups = [(kind, real), ("covid_varied", masked.varied(real, count, random))]
         else:
             groups = [("clear_volume", real), ("clear_varied", masked.varied(real, 90, random, lesion_chance=0.4))]
+            groups.append(("breathed_out", masked.breathed_out(real, 50, random)))
             if len(beyond := np.flatnonzero(~ndimage.binary_dilation(lungs.any((1, 2))))):
                 groups.append(("no_lung", masked.varied(real.pick(beyond), 20, random)))
         if source.covers == "chest":
@@ -113,6 +115,7 @@ def picture_rows(table: Path, teacher: Outliner, random: np.random.Generator) ->
             yield Row(real.pick(np.flatnonzero(lung_pixels)), "clear_picture", patient, site)
             yield Row(masked.varied(real, count // 2, random), "clear_picture", patient, site)
             yield Row(masked.varied(real, count, random, lesion_chance=1), "painted_picture", patient, site)
+            yield Row(masked.breathed_out(real, 3, random), "breathed_out", patient, site)
 
 
 def all_rows(data: Path, teacher: Outliner, random: np.random.Generator) -> Iterator[Row]:

@@ -18,9 +18,9 @@ from scripts.shipped_model.studies import FINAL, held_out_patients, public_studi
 
 CARD = Path(__file__).with_name("outliner_card.yaml")
 FOLD_EPOCHS, FINAL_EPOCHS = 4, 18
-# The teacher saw the patients that are held out, so the lesions that it drew would pass their masks on. And uneven
-# diaphragms answer a fault that a held-out patient showed.
-FINAL_ONLY = ("taught", "uneven_diaphragm")
+# The teacher saw the patients that are held out, so the lesions that it drew would pass their masks on. The other two
+# answer faults that held-out patients showed.
+FINAL_ONLY = ("taught", "uneven_diaphragm", "breathed_out")
 WATCHED_ONE_IN = 25  # of the patients known by pictures, who validate so that a diverging run is seen
 
 

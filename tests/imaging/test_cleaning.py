@@ -35,7 +35,7 @@ def test_a_small_piece_is_lung_only_if_the_volume_cuts_it(slices, is_lung):
     assert labels.any() == is_lung
 
 
-@pytest.mark.parametrize("padding", [-1024, 0, 3071])
+@pytest.mark.parametrize("padding", [-1024, -400, 0, 3071])
 def test_a_childs_lungs_are_found_in_a_wide_field_with_any_padding(phantom, padding):
     margins = ((0, 0), (60, 60), (70, 70))
     hu, lungs = np.pad(phantom.study.hu, margins, constant_values=padding), np.pad(phantom.lungs, margins)

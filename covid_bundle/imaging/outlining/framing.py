@@ -30,11 +30,12 @@ def network_input(hu: Values) -> Values:
 
 
 def without_bright_padding(hu: NDArray[np.int16]) -> NDArray[np.int16]:
-    """Some exports fill what lies beyond the field of view with 0, or with their highest value. It would be a body."""
+    """Some exports fill what lies beyond the field of view with 0 or another value, which would pass for a body."""
     corners = hu[:, [0, 0, -1, -1], [0, -1, 0, -1]]
     value = corners[0, 0]
-    # Zero in a volume that has nothing brighter is tissue that was clipped.
-    if (corners != value).any() or not (value >= HIGH_PADDING_HU or value == 0 < hu.max()):
+    if value <= INPUT_RANGE_HU[0] or (corners != value).any():
+        return hu
+    if value < HIGH_PADDING_HU and value == hu.max():  # the chest wall of a volume that was cropped and clipped
         return hu
     regions, _ = ndimage.label((hu == value).all(0))
     return np.where(np.isin(regions, regions[[0, 0, -1, -1], [0, -1, 0, -1]]), np.int16(AIR_HU), hu)
