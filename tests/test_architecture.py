@@ -57,7 +57,7 @@ def test_imports_run_one_way():
 
 
 @pytest.mark.parametrize("shipped", [True, False])
-def test_predict_imports_neither_torch_nor_monai_whatever_it_writes(run, phantoms, tmp_path, shipped):
+def test_predict_imports_no_slow_library_whatever_it_writes(run, phantoms, tmp_path, shipped):
     everything = ("--report", "--heat-maps", "--masks", "--dicom", "--output", tmp_path)
     command = ("-m", "covid_bundle", "predict", phantoms / "studies/002", "--model", "shipped" if shipped else run)
     outcome = run_python("-X", "importtime", *command, *everything)
@@ -65,4 +65,4 @@ def test_predict_imports_neither_torch_nor_monai_whatever_it_writes(run, phantom
     assert len(json.loads(next(tmp_path.glob("*.json")).read_text())["files"]) == 4
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"torch", "monai"}
+    assert not imported & {"torch", "monai", "scipy.ndimage"}

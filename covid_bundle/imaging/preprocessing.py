@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,12 @@ from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.imaging.picture import Picture
 from covid_bundle.imaging.scan import Scan
 from covid_bundle.imaging.study import Study
-from covid_bundle.imaging.thresholds import AeratedLung, find_aerated_lung
 from covid_bundle.imaging.window import Window
 from covid_bundle.settings import Modality, Preprocessing
 from covid_bundle.threads import map_in_threads
+
+if TYPE_CHECKING:
+    from covid_bundle.imaging.thresholds import AeratedLung
 
 Kind = Literal["ct", "radiograph", "picture"]
 MODALITY_NAMES = {"ct": "CT", "xray": "radiographs"}
@@ -145,9 +147,11 @@ def _prepare_ct(source: str, study: Study, settings: Preprocessing, outliner: Pa
     return CtSlices(study, images, informative, box, lungs)
 
 
-def _cut_by(lungs: Lungs, settings: Preprocessing) -> Outline | AeratedLung:
+def _cut_by(lungs: Lungs, settings: Preprocessing) -> "Outline | AeratedLung":
     """The outline alone says whether there is lung. But a model must get its slices cut as they were in training."""
     if settings.cut_by == "thresholds" and lungs.outline.in_slice.any():
+        from covid_bundle.imaging.thresholds import find_aerated_lung  # it needs SciPy, which is slow to import
+
         aerated = find_aerated_lung(lungs.study.hu, lungs.study.spacing)
         if aerated.in_slice.any():
             return aerated

@@ -5,8 +5,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from scipy import ndimage
+from PIL import Image, ImageFilter
 
 from covid_bundle.classes import Classes
 from covid_bundle.formats import HEAT_ONNX, ONNX
@@ -84,7 +83,8 @@ def _by_occlusion(
     if falls.max(initial=0) < SMALLEST_FALL:
         return np.zeros(image.shape, np.float32)
     # Within a window, only what was hidden can have moved the odds.
-    hidden = ndimage.gaussian_filter(np.abs(change), len(image) / (WINDOWS + 1) / 3)
+    blur = ImageFilter.GaussianBlur(len(image) / (WINDOWS + 1) / 3)
+    hidden = np.asarray(Image.fromarray(np.abs(change).astype(np.uint8)).filter(blur))
     return (np.tensordot(falls, np.array(list(windows.values())), 1) * hidden).astype(np.float32)
 
 

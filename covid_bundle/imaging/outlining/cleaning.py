@@ -1,8 +1,8 @@
 """Taking out of an outline what cannot be lung in three dimensions, though it may look so in one slice."""
 
+import cc3d
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from covid_bundle.imaging.outlining.outline import NOT_LUNG
 
@@ -23,7 +23,7 @@ def remove_stray_lung(labels: NDArray[np.uint8], spacing_mm: tuple[float, float,
     """
     slice_cm, row_cm, column_cm = (mm / 10 for mm in spacing_mm)
     cells = _lung_pixels_in_cells(labels)
-    pieces, count = ndimage.label(cells)
+    pieces, count = cc3d.connected_components(cells > 0, connectivity=6, return_N=True)
     if not count:
         return
     occupied = np.nonzero(cells)

@@ -2,9 +2,9 @@
 
 from typing import Any, TypeVar
 
+import cc3d
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from covid_bundle.imaging.outlining.outline import Box
 from covid_bundle.imaging.study import AIR_HU
@@ -37,7 +37,7 @@ def without_bright_padding(hu: NDArray[np.int16]) -> NDArray[np.int16]:
         return hu
     if value < HIGH_PADDING_HU and value == hu.max():  # the chest wall of a volume that was cropped and clipped
         return hu
-    regions, _ = ndimage.label((hu == value).all(0))
+    regions = cc3d.connected_components((hu == value).all(0), connectivity=4)
     return np.where(np.isin(regions, regions[[0, 0, -1, -1], [0, -1, 0, -1]]), np.int16(AIR_HU), hu)
 
 
@@ -46,8 +46,8 @@ def body_box(hu: NDArray[Any]) -> Box:
     _, rows, columns = hu.shape
     row_step, column_step = max(1, rows // BODY_CELLS), max(1, columns // BODY_CELLS)
     coarse = hu[:: -(-len(hu) // BODY_SLICES), ::row_step, ::column_step]
-    solid = ndimage.minimum_filter(coarse > BODY_HU, (1, 3, 3)).any(0)  # without the couch's thin shell
-    parts, count = ndimage.label(solid)
+    solid = _eroded(coarse > BODY_HU).max(0)  # without the couch's thin shell
+    parts, count = cc3d.connected_components(solid, connectivity=4, return_N=True)
     if not count:
         return slice(0, rows), slice(0, columns)
     areas = np.bincount(parts.ravel())
@@ -77,3 +77,10 @@ def chest_box(footprint: NDArray[np.bool_], body: Box) -> Box:
 def bounding_box(mask: NDArray[np.bool_]) -> Box:
     rows, columns = np.flatnonzero(mask.any(1)).tolist(), np.flatnonzero(mask.any(0)).tolist()
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def _eroded(masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Each slice by a square of three. Importing SciPy for this would add a fifth to a small study's time."""
+    padded = np.pad(masks, ((0, 0), (1, 1), (1, 1)), "edge")
+    rows = padded[:, :-2] & padded[:, 1:-1] & padded[:, 2:]
+    return rows[..., :-2] & rows[..., 1:-1] & rows[..., 2:]

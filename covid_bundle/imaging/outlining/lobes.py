@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from covid_bundle.errors import SettingError, StudyError
 from covid_bundle.imaging.files import File
@@ -113,6 +112,8 @@ def _by_lobe(masks: list[NDArray[np.bool_]]) -> NDArray[np.uint8]:
 
 
 def _nearest(lobes: NDArray[np.uint8], known: NDArray[np.bool_], spacing_mm: tuple[float, ...]) -> NDArray[np.uint8]:
+    from scipy import ndimage  # slow to import, and most studies come without lobes
+
     step = 2 if known[:, ::2, ::2].any() else 1  # a quarter of the work, for a border that is a guess anyway
     coarse, sampling = np.s_[:, ::step, ::step], np.multiply(spacing_mm, (1, step, step))
     nearest = ndimage.distance_transform_edt(~known[coarse], sampling, return_distances=False, return_indices=True)
