@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,7 @@ def read_decathlon(path: Path) -> Sheet:
     """An entry's keys become columns, and its section the split. Lines are the entries, counted through the file.
 
     A number under ``label`` gets its name from ``labels``, if the file has them, and a file there is the
-    ``lesion_mask``. Test entries without a label, which
-    is how such lists usually come, are left out.
+    ``lesion_mask``. Test entries without a label, which is how such lists usually come, are left out.
     """
     content = _read_json(path)
     sections = {name: content[name] for name in SECTIONS if content.get(name)}
@@ -32,6 +32,8 @@ def read_decathlon(path: Path) -> Sheet:
         if section.startswith("test") and cells.keys() <= {"image"}:
             continue
         cells["label"] = _label(cells.get("label"), names)
+        if names and cells["label"].isdecimal() and cells["label"] not in names.values():
+            raise CohortError(f"{path}, entry {number}, has the label {cells['label']}, which labels does not name.")
         if cells["label"].lower().endswith(VOLUME_SUFFIXES):
             cells = {"lesion_mask": cells["label"], **cells, "label": ""}
         rows[number] = {key: _text(value) for key, value in cells.items()} | {"split": section}
@@ -61,7 +63,7 @@ def _class_names(labels: object) -> dict[str, str]:
         labels = dict(enumerate(labels))
     if not isinstance(labels, dict):
         return {}
-    pairs = ((str(key), str(value)) for key, value in labels.items())
+    pairs = ((str(key), _text(value)) for key, value in labels.items())
     return dict((key, value) if key.isdecimal() else (value, key) for key, value in pairs)
 
 
@@ -76,4 +78,5 @@ def _text(value: object) -> str:
         return _text(value[0])
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    missing = value is None or (isinstance(value, float) and not math.isfinite(value))  # pandas writes NaN
+    return "" if missing else str(value).strip()

@@ -24,6 +24,7 @@ SPLIT_NAMES: dict[str, Split] = {
 PATIENT_NAMES = ("patient", "patient id", "subject", "subject id")
 STUDY_COLUMN = "study_key"
 FOLD_COLUMN = "fold"
+WEIGHT_COLUMN = "sampling_weight"
 LUNG_COLUMN, LESION_COLUMN, LOBE_COLUMN = MASK_COLUMNS = "lung_mask", "lesion_mask", "lobe_mask"
 
 
@@ -98,7 +99,7 @@ def _table_cases(table: Path, check_images: bool, labelled: bool) -> Iterator[Ca
         needed = ("image", "label") if labelled else ("image",)
         sheet = read_sheet(table, {f"column named {name}": [name] for name in needed})
     places = [sheet.find(names) for names in (["image"], ["label"], PATIENT_NAMES, ["split"], [STUDY_COLUMN])]
-    spellings = {column_key(name): name for name in ("site", "scanner", *MASK_COLUMNS)}
+    spellings = {column_key(name): name for name in ("site", "scanner", WEIGHT_COLUMN, *MASK_COLUMNS)}
     others = {
         index: spellings.get(column_key(title), title)
         for index, title in enumerate(sheet.header)

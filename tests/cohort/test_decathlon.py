@@ -38,6 +38,9 @@ def test_sections_are_splits_and_numbers_get_their_names(tmp_path, labels, covid
         ([], "no list of cases"),
         ({"training": ["a.png"]}, "entry 1, has no label"),
         ({"training": [{"image": "a.png", "label": 0}, {"image": "x.png", "label": 0}]}, "entry 2, names .*x.png"),
+        ({"training": [{"image": "a.png", "label": float("nan")}]}, "entry 1, has no label"),
+        ({"labels": {"0": None}, "training": [{"image": "a.png", "label": 0}]}, "entry 1, has no label"),
+        ({"labels": ["normal", "covid"], "training": [{"image": "a.png", "label": 2}]}, "labels does not name"),
         ({"test": ["a.png"]}, "no entry with a label"),
     ],
 )

@@ -66,3 +66,9 @@ def test_class_folders_may_lie_under_splits_and_beside_masks(tmp_path):
 def test_husts_download_is_read_as_it_is(tmp_path):
     save_class_folders(tmp_path / "Original CT Scans", ["NiCT", "nCT", "pCT"], each=1)
     assert [case.label for case in read_cases(tmp_path)] == ["NiCT", "nCT", "pCT"]
+
+
+def test_columns_with_a_meaning_are_found_however_they_are_spelt(tmp_path):
+    (tmp_path / "table.csv").write_text("Image;Label;Sampling Weight;SITE\na.png;covid;2;North\n")
+    (case,) = read_cases(tmp_path / "table.csv", check_images=False)
+    assert case.columns == {"sampling_weight": "2", "site": "North"}

@@ -1,6 +1,7 @@
 """Which masked slices an epoch trains on."""
 
 import math
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,11 +10,11 @@ from ignite.engine import Engine, Events
 from torch.utils.data import Sampler
 
 from covid_bundle import processes
+from covid_bundle.cohort.table import WEIGHT_COLUMN
 from covid_bundle.errors import CohortError
 from covid_bundle.training.outlining.cache import MaskedCase
 from covid_bundle.training.outlining.slices import MaskedSlices
 
-WEIGHT_COLUMN = "sampling_weight"
 ODDS_BY_MARK = np.array([0.5, 1, 2])  # of a study's slices with empty masks, with lung, and with a lesion
 
 
@@ -53,7 +54,7 @@ def _weight(each: MaskedCase) -> float:
     if not (cell := each.case.columns.get(WEIGHT_COLUMN)):
         return math.sqrt(each.slice_count)
     try:
-        weight = float(cell)
+        weight = float(re.sub(r",(?!\d{3}$)", ".", cell))  # 1,500 could be either
     except ValueError:
         weight = math.nan
     if not 0 < weight < math.inf:

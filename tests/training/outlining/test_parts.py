@@ -60,7 +60,7 @@ def test_training_sees_a_slice_as_prediction_does(cases):
 
 
 def test_studies_are_drawn_by_their_weights(cases):
-    for case, weight in zip(cases, ("1", "3", "6"), strict=True):
+    for case, weight in zip(cases, ("0,5", "1.5", "3"), strict=True):
         case.columns["sampling_weight"] = weight
     sampler = MaskedSampler(dataset=slices_of(cases * 100), seed=0, slices_per_study=10)
     assert np.bincount(np.array(list(sampler)) // 12 % 3) / 3000 == pytest.approx([0.1, 0.3, 0.6], abs=0.03)
