@@ -81,6 +81,8 @@ class Classes:
         findings = [name for name in names if name != uninformative]
         if positive is not None:
             candidates = [name for name in findings if label_key(name) == label_key(positive)]
+        elif len(findings) > 2 and all(name.isdecimal() for name in findings):
+            candidates = []  # each collection numbers its classes in its own way
         elif len(findings) == 2 and len(normals) == 1:
             candidates = [name for name in findings if name not in normals]
         else:

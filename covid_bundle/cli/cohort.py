@@ -19,6 +19,9 @@ def cohort(
     accession_column: Annotated[str | None, typer.Option(help="Its column of accession numbers.")] = None,
     label_column: Annotated[str | None, typer.Option(help="Its column of results.")] = None,
     date_column: Annotated[str | None, typer.Option(help="Its column of test dates.")] = None,
+    map_: Annotated[
+        list[str] | None, typer.Option("--map", metavar="WORD=LABEL", help="What a word among the results means.")
+    ] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2020.")] = None,
     window_days: Annotated[int, typer.Option(min=0, help="The most days between test and scan.")] = WINDOW_DAYS,
     ignore_dates: Annotated[
@@ -38,7 +41,10 @@ def cohort(
     if not overwrite:
         require_unused(output)
     names = ColumnNames(patient_column, accession_column, label_column, date_column)
-    rows = read_labels(labels, names, date_order=date_order, with_dates=not ignore_dates)
+    if unpaired := [pair for pair in map_ or () if "=" not in pair]:
+        raise SettingError(f"--map needs WORD=LABEL, not {unpaired[0]!r}.")
+    meanings = dict(pair.rsplit("=", 1) for pair in map_ or ())
+    rows = read_labels(labels, names, date_order=date_order, with_dates=not ignore_dates, meanings=meanings)
     joined = join(list(exported_studies(export)), rows, window_days=window_days, seed=seed)
     joined.write(output)
 

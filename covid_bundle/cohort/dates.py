@@ -1,18 +1,31 @@
 """A column of dates, in whatever spelling, without guessing between day and month."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 WINDOW_DAYS = 14  # the most between a test and the scan that it labels, by default
 EXCEL_EPOCH = date(1899, 12, 30)
 TWO_NUMBERS_FIRST = re.compile(r"(\d{1,2})([./\- ])\s*(\d{1,2})[./\- ]\s*(\d{2}|\d{4})\b")
+DATE_LIKE = re.compile(
+    r"\d{1,4}([./-])\d{1,2}\1\d{1,4}\b|20[12]\d[01]\d[0-3]\d$|\d{4}\N{CJK UNIFIED IDEOGRAPH-5E74}"
+    r"|(\d{1,2}\W*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d{1,4}",
+    re.IGNORECASE,
+)
 
 
 class DateOrder(StrEnum):
     DMY = "dmy"
     MDY = "mdy"
+
+
+def looks_like_dates(title: str, cells: Sequence[str]) -> bool:
+    """By a column's title, since Excel's count of days looks like any number, or by most of its cells with digits."""
+    filled = [cell for cell in cells if re.search(r"\d", cell)]
+    if re.search(r"(?<![a-z])[dD]ate|Date|DATE", title):
+        return bool(filled)
+    return sum(1 for cell in filled if DATE_LIKE.match(cell)) > len(filled) / 2
 
 
 def infer_order(cells: Iterable[str]) -> DateOrder | None:

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from covid_bundle.cohort.sheet import Sheet, check_table_file
+from covid_bundle.cohort.lines import check_table_file
+from covid_bundle.cohort.sheet import Sheet
 from covid_bundle.errors import CohortError, first_line
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
 

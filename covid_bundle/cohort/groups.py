@@ -1,5 +1,6 @@
 """Which cases belong together, so that no split may part them."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -17,8 +18,8 @@ BLOCK_ROWS = 1024
 
 
 def patient_key(patient: str) -> str:
-    """Equal for an id in another letter case, or without the zeros that a spreadsheet drops."""
-    return patient.casefold().lstrip("0") or "0"
+    """Equal for an id in another letter case, without the zeros that a spreadsheet drops, or with pandas' .0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", patient).casefold().lstrip("0") or "0"
 
 
 def connect(cases: Sequence[Case], digests: Sequence[str], pairs: Iterable[tuple[int, int]] = ()) -> list[int]:

@@ -1,14 +1,15 @@
 """A sheet of test results, one row a test."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from covid_bundle.classes import unify_spellings
-from covid_bundle.cohort.dates import DateOrder, infer_order, parse_date
-from covid_bundle.cohort.sheet import Sheet, read_sheet
+from covid_bundle.classes import label_key, unify_spellings
+from covid_bundle.cohort.dates import DateOrder, infer_order, looks_like_dates, parse_date
+from covid_bundle.cohort.results import DASH, NO_RESULT, are_test_results, merge_results, unknown_results
+from covid_bundle.cohort.sheet import Sheet, column_key, read_sheet
 from covid_bundle.cohort.table import PATIENT_NAMES
 from covid_bundle.errors import CohortError
 
@@ -18,6 +19,7 @@ ACCESSION_COLUMNS = ("accession number", "accession", "accession no", "accession
 LABEL_COLUMNS = (
     "label",
     "pcr result",
+    *(f"{virus} {test}" for virus in ("sars cov 2", "covid 19", "covid") for test in ("pcr", "rt pcr", "result")),
     "rt pcr result",
     "test result",
     "pcr",
@@ -27,9 +29,13 @@ LABEL_COLUMNS = (
     "class",
     "covid",
 )
-DATE_COLUMNS = ("test date", "pcr date", "date of test", "swab date", "sample date", "collection date", "date")
+TEST_DATE_COLUMNS = tuple(
+    title
+    for event in ("test", "pcr", "rt pcr", "swab", "sample", "specimen", "collection")
+    for title in (f"{event} date", f"date of {event}")
+)
 SITE_COLUMNS = ("site", "hospital", "centre", "center", "institution")
-NO_RESULT = re.compile(r"#?n/?a|nan|null|unknown|pending|inconclusive|indeterminate|equivocal|invalid|[-?.]*")
+BIRTH_COLUMN = re.compile(r"birth|dob|born")
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
@@ -55,7 +61,15 @@ class LabelRow:
     site: str
 
 
-def read_labels(path: Path, names: ColumnNames, *, date_order: DateOrder | None, with_dates: bool) -> list[LabelRow]:
+def read_labels(
+    path: Path,
+    names: ColumnNames,
+    *,
+    date_order: DateOrder | None,
+    with_dates: bool,
+    meanings: Mapping[str, str] | None = None,
+) -> list[LabelRow]:
+    """``meanings`` gives the user's label for a word of the sheet; an empty one is no result."""
     named = {f"column named {name!r}": [name] for name in vars(names).values() if name}
     required: dict[str, Sequence[str]] = dict(named)
     if not (names.patient or names.accession):
@@ -76,8 +90,9 @@ def read_labels(path: Path, names: ColumnNames, *, date_order: DateOrder | None,
     # Beside accession numbers, a bare "ID" is as likely to be a row's number.
     usual = PATIENT_COLUMNS + (() if any(accessions) else BARE_ID_COLUMNS)
     patients = _ids(sheet, column(names.patient, () if names.accession else usual))
-    dates = _dates(sheet, column(names.date, DATE_COLUMNS) if with_dates else column(None, ()), date_order)
-    labels = _labels(column(names.label, LABEL_COLUMNS))
+    date_column = (names.date or _date_column(sheet)) if with_dates else None
+    dates = _dates(sheet, column(date_column, ()), date_order)
+    labels = _labels(sheet, column(names.label, LABEL_COLUMNS), meanings or {})
     numbers = [number for number, _ in sheet.lines]
     return list(map(LabelRow, numbers, patients, accessions, labels, dates, column(None, SITE_COLUMNS)))
 
@@ -92,12 +107,45 @@ def _ids(sheet: Sheet, cells: list[str]) -> list[str]:
     return [re.sub(r"""^="(.*)"$|^'(.*)$|^(\d+)[.,]0$""", r"\1\2\3", cell) for cell in cells]
 
 
-def _labels(cells: list[str]) -> list[str]:
-    cells = [re.sub(r"^(\d+)[.,]0+$", r"\1", cell.lower()) for cell in cells]
-    signs = "+" in cells  # then "-" is a result, not the lack of one
-    return unify_spellings(
-        ["" if NO_RESULT.fullmatch(cell) and not (signs and cell == "-") else cell for cell in cells]
-    )
+def _labels(sheet: Sheet, cells: list[str], meanings: Mapping[str, str]) -> list[str]:
+    meant = {label_key(word): label.strip().lower() for word, label in meanings.items()}
+    labels = []
+    for cell in cells:
+        label = re.sub(r"^(\d+)[.,]0+$", r"\1", cell.lower())
+        no_result = NO_RESULT.fullmatch(label_key(label)) and not DASH.fullmatch(label)
+        labels.append(meant.get(label_key(label), "" if no_result else label))
+    labels = unify_spellings(labels)
+    for word in unknown_results(labels):
+        if label_key(word) not in map(label_key, meant.values()):
+            raise CohortError(
+                f"{sheet.path}, line {sheet.lines[labels.index(word)][0]}: what does the result {word!r} mean? Add "
+                f'--map "{word}=positive", "=negative", "=" for no result, or "=" and a class of its own.'
+            )
+    if not are_test_results(labels):
+        labels = ["" if DASH.fullmatch(label) else label for label in labels]  # among diagnoses, a dash is none
+    return merge_results(labels)
+
+
+def _date_column(sheet: Sheet) -> str | None:
+    """To pass over the tests' dates would label a scan by a test of another year, so any doubt is the user's."""
+    if (place := sheet.find(TEST_DATE_COLUMNS)) is not None:
+        return sheet.header[place]
+    ids = set(map(column_key, (*PATIENT_COLUMNS, *ACCESSION_COLUMNS, *BARE_ID_COLUMNS)))
+    dated = [
+        title
+        for place, title in enumerate(sheet.header)
+        if column_key(title) not in ids
+        and not BIRTH_COLUMN.search(column_key(title))
+        and looks_like_dates(title, [cells[place] for _, cells in sheet.lines])
+    ]
+    if list(map(column_key, dated)) == ["date"]:
+        return dated[0]
+    if dated:
+        raise CohortError(
+            f"{sheet.path} has dates under {' and '.join(map(repr, dated))}. Name the tests' with --date-column, "
+            "or pass --ignore-dates."
+        )
+    return None
 
 
 def _dates(sheet: Sheet, cells: list[str], order: DateOrder | None) -> list[date | None]:
@@ -105,7 +153,7 @@ def _dates(sheet: Sheet, cells: list[str], order: DateOrder | None) -> list[date
     dates: list[date | None] = []
     for (number, _), cell in zip(sheet.lines, cells, strict=True):
         try:
-            dates.append(None if NO_RESULT.fullmatch(cell.lower()) else parse_date(cell, order))
+            dates.append(None if NO_RESULT.fullmatch(label_key(cell)) else parse_date(cell, order))
         except ValueError as error:
             raise CohortError(f"{sheet.path}, line {number}: the date {cell!r} {error}.") from error
     return dates

@@ -1,26 +1,18 @@
 """Reading a table as people save it: CSV with any usual separator and encoding, or Excel, perhaps under a title."""
 
-import csv
-import datetime
-import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
+from covid_bundle.cohort.lines import Line, check_table_file, text_readings, workbook_readings
 from covid_bundle.errors import CohortError, first_line
-from covid_bundle.output import unescape_cell
 
-SEPARATORS = ",;\t|"
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 MAX_TITLE_ROWS = 50
-MAX_BYTES = 200 * 2**20
-
-Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
 def column_key(name: str) -> str:
@@ -52,74 +44,71 @@ def read_sheet(path: Path, required: Mapping[str, Sequence[str]]) -> Sheet:
     """Read the table whose header has one of each ``required`` column's names. The keys describe them in messages."""
     check_table_file(path)
     wanted = {what: set(map(column_key, names)) for what, names in required.items()}
-    missing = list(wanted)
+    is_workbook = path.suffix.lower() in EXCEL_SUFFIXES
     try:
-        for reading in _excel_readings(path) if path.suffix.lower() in EXCEL_SUFFIXES else _text_readings(path):
-            lines = ((number, cells) for number, cells in reading if any(cells))
-            for _, cells in islice(lines, MAX_TITLE_ROWS):
-                keys = set(map(column_key, cells))
-                absent = [what for what, names in wanted.items() if not names & keys]
-                if not absent:
-                    return _sheet(path, cells, lines)
-                missing = min(missing, absent, key=len)
-    except (csv.Error, zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        readings = workbook_readings(path) if is_workbook else text_readings(path)
+        headers = {name: _likeliest_header(lines, wanted) for name, lines in readings.items()}
+        complete = [name for name, header in headers.items() if not _absent(header, wanted)]
+        if not complete:
+            raise CohortError(f"{path} has {_describe_absent(list(headers.values()), wanted)}.")
+        if is_workbook:  # a cell under no title is harmless there: no separator can have moved it
+            rows = {name: _rows(headers[name], readings[name]) for name in complete}
+        else:
+            name = complete[0]
+            rows = {name: _rows(headers[name], _within_header(path, headers[name], readings[name]))}
+    except (UnicodeError, zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise CohortError(f"{path} cannot be read as a table: {first_line(error)}.") from error
-    raise CohortError(f"{path} has no {' and no '.join(missing)}.")
+    filled = [name for name in rows if rows[name]]
+    if not filled:
+        raise CohortError(f"{path} has a header but no rows.")
+    if len(filled) > 1:
+        titles = " and ".join(map(repr, filled))
+        raise CohortError(f"{path} has such a table on {titles}; put all rows on one worksheet, or hide the others.")
+    return Sheet(path, headers[filled[0]], rows[filled[0]])
 
 
-def check_table_file(path: Path) -> None:
-    if not path.is_file():
-        raise CohortError(f"{path} does not exist." if not path.exists() else f"{path} is a folder, not a table.")
-    _check_size(path, path.stat().st_size)
+def _absent(header: list[str], wanted: Mapping[str, set[str]]) -> list[str]:
+    keys = set(map(column_key, header))
+    return [what for what, names in wanted.items() if not names & keys]
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise CohortError(f"{path} holds more than the limit of {MAX_BYTES // 2**20} MB for a table.")
+def _likeliest_header(lines: Iterator[Line], wanted: Mapping[str, set[str]]) -> list[str]:
+    """If one has all that is wanted, ``lines`` goes on after it."""
+    candidates = []
+    with suppress(CohortError):  # with the wrong separator, quotes do not pair up
+        for cells in islice((cells for _, cells in lines if any(cells)), MAX_TITLE_ROWS):
+            if not _absent(cells, wanted):
+                return cells
+            candidates.append(cells)
+    return _closest(candidates, wanted)
 
 
-def _sheet(path: Path, header: list[str], lines: Iterator[Line]) -> Sheet:
+def _closest(headers: list[list[str]], wanted: Mapping[str, set[str]]) -> list[str]:
+    return min(headers, key=lambda header: (len(_absent(header, wanted)), sum(map(bool, header)) < 2), default=[])
+
+
+def _describe_absent(headers: list[list[str]], wanted: Mapping[str, set[str]]) -> str:
+    header = _closest(headers, wanted)
+    absent = _absent(header, wanted)
+    description = "no " + " and no ".join(absent)
+    # A line with no known title may be a patient's row, which must not be quoted.
+    if header and len(absent) < len(wanted):
+        description += "; its columns are " + ", ".join(repr(title) for title in header if title)
+    return description
+
+
+def _within_header(path: Path, header: list[str], lines: Iterator[Line]) -> Iterator[Line]:
+    for number, cells in lines:
+        if any(cells[len(header) :]):
+            raise CohortError(f"{path}, line {number}, has more cells than its header; is a separator unquoted?")
+        yield number, cells
+
+
+def _rows(header: list[str], lines: Iterator[Line]) -> list[Line]:
     width = len(header)
     rows = []
     for number, cells in lines:
-        if any(cells[width:]):
-            raise CohortError(f"{path}, line {number}, has more cells than its header; is a separator unquoted?")
         cells = (cells + [""] * width)[:width]
-        if cells != header:  # as where two exports were pasted together
+        if any(cells) and cells != header:  # as where two exports were pasted together
             rows.append((number, cells))
-    if not rows:
-        raise CohortError(f"{path} has a header but no rows.")
-    return Sheet(path, header, rows)
-
-
-def _text_readings(path: Path) -> Iterator[Iterator[Line]]:
-    text = charset_normalizer.from_path(path).best()
-    if text is None:
-        raise CohortError(f"{path} is neither text nor an .xlsx workbook; save it as one of those.")
-    for separator in SEPARATORS:
-        yield _split(str(text), separator)
-
-
-def _split(text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [unescape_cell(cell.strip()) for cell in cells]
-
-
-def _excel_readings(path: Path) -> Iterator[Iterator[Line]]:
-    import openpyxl
-
-    with zipfile.ZipFile(path) as archive:
-        _check_size(path, sum(entry.file_size for entry in archive.infolist()))
-    workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    for worksheet in workbook:
-        rows = enumerate(worksheet.iter_rows(values_only=True), 1)
-        yield ((number, [_excel_text(value) for value in values]) for number, values in rows)
-
-
-def _excel_text(value: object) -> str:
-    if isinstance(value, datetime.datetime):
-        return value.date().isoformat()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value).strip()
+    return rows

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from covid_bundle.classes import unify_spellings
 from covid_bundle.cohort.decathlon import read_decathlon
+from covid_bundle.cohort.results import merge_results
 from covid_bundle.cohort.sheet import column_key, read_sheet
 from covid_bundle.errors import CohortError, StudyError
 from covid_bundle.formats import TABLE_IN_FOLDER
@@ -88,7 +89,7 @@ def read_cases(data: Path, *, check_images: bool = True, labelled: bool = True) 
     cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images, labelled))
     if not cases:
         raise CohortError(f"{data} has no subfolders with images; it needs one for each class.")
-    labels = unify_spellings([case.label for case in cases])
+    labels = merge_results(unify_spellings([case.label for case in cases]))
     return [replace(case, label=label) for case, label in zip(cases, labels, strict=True)]
 
 

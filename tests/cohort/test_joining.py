@@ -120,3 +120,44 @@ def test_one_patients_studies_and_copies_under_other_ids_share_a_split(seed):
     cases = join(studies, [row(str(n), "pos") for n in range(20)], seed=seed).cases
     assert len({(int(case.patient) // 2, case.split) for case in cases}) == 10
     assert {case.split for case in cases} == {"train", "val", "test"}
+
+
+def labels_of(tmp_path, words, **meanings):
+    (path := tmp_path / "labels.csv").write_text("MRN,SARS-CoV-2 PCR\n" + "".join(f"7,{word}\n" for word in words))
+    return [row.label for row in read_labels(path, ColumnNames(), date_order=None, with_dates=True, meanings=meanings)]
+
+
+def test_words_for_one_result_are_one_class_and_a_test_not_done_is_none(tmp_path):
+    words = ["pos", "Detected", "+", "1.0", "Not detected", "-", "0", "not done", "#REF!", "Cancelled"]
+    assert labels_of(tmp_path, words) == ["positive"] * 4 + ["negative"] * 3 + [""] * 3
+
+
+@pytest.mark.parametrize("words", [["covid", "non-covid", "normal"], ["0", "1", "2"], ["+", "-"], ["pos", "neg"]])
+def test_classes_that_differ_keep_their_names(tmp_path, words):
+    assert labels_of(tmp_path, words) == words
+
+
+@pytest.mark.parametrize("word", ["weak", "-"])
+@pytest.mark.parametrize("meaning", ["negative", "", "borderline"])
+def test_an_unknown_result_needs_the_users_word(tmp_path, word, meaning):
+    words = ["positive", "negative", word]
+    with pytest.raises(CohortError, match=rf"line 4: what does the result '{word}' mean\? Add --map"):
+        labels_of(tmp_path, words)
+    assert labels_of(tmp_path, words, **{word: meaning}) == ["positive", "negative", meaning]
+
+
+@pytest.mark.parametrize("title", ["Specimen date", "Date of swab", "DATE"])
+def test_the_tests_dates_are_found_beside_birth_dates(tmp_path, title):
+    (tmp_path / "labels.csv").write_text(f"MRN,Birth date,{title},Result\n007,1950-01-01,2020-03-04,positive")
+    assert read(tmp_path / "labels.csv") == CLEAN[:1]
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells"),
+    [("Abstrich", "04.03.2020"), ("Taken", "4 Mar 2020"), ("Order date", "43894"), ("Date,Swabbed", "43894,20200304")],
+)
+def test_dates_that_would_be_passed_over_need_the_users_word(tmp_path, titles, cells):
+    (tmp_path / "labels.csv").write_text(f"MRN,Result,{titles}\n007,positive,{cells}")
+    with pytest.raises(CohortError, match="--date-column"):
+        read(tmp_path / "labels.csv")
+    assert read(tmp_path / "labels.csv", date=titles.split(",")[-1]) == CLEAN[:1]
