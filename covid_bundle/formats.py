@@ -1,6 +1,7 @@
 """All that we store for a later release to open: each file's name, its format's version, and the upgrades on load."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,8 @@ TABLE_IN_FOLDER = "cohort.csv"
 RESULTS_TABLE = "results.csv"
 RESULTS_INDEX = "index.html"
 INPUT_STAMPS = ".inputs"
+DIGEST_LENGTH = 12
+RESULT_NAME = re.compile(rf".*-[0-9a-f]{{{DIGEST_LENGTH}}}([.-].*)?")  # of all that is written for one study
 EVALUATION_JSON = "evaluation.json"
 EVALUATION_PAGE = "evaluation.html"
 PREDICTIONS_TABLE = "predictions.csv"

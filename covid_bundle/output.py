@@ -15,6 +15,7 @@ from covid_bundle.errors import SettingError
 
 # What a spreadsheet would run, behind any apostrophes, so that escaping can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+DRAFT_NAME = re.compile(r"\.[0-9a-f]{8}\.(.+)")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
@@ -34,9 +35,14 @@ def atomic(path: Path) -> Iterator[Path]:
         error.filename = error.filename or str(path)  # a full disk names no file
         raise
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def _replace_folder(draft: Path, path: Path) -> None:
@@ -51,10 +57,9 @@ def _replace_folder(draft: Path, path: Path) -> None:
 
 def remove_drafts(folder: Path) -> None:
     """Remove what a killed process has left of its unfinished files."""
-    for draft in list(folder.rglob(f".{'[0-9a-f]' * 8}.*")):
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+    for path in list(folder.rglob(".*")):
+        if DRAFT_NAME.fullmatch(path.name):
+            remove(path)
 
 
 def require_unused(path: Path) -> None:

@@ -1,5 +1,6 @@
 """The cases of a cohort, from a table or from a folder with one subfolder a class."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,9 +15,10 @@ from covid_bundle.formats import TABLE_IN_FOLDER
 from covid_bundle.imaging import find_scans
 from covid_bundle.imaging.discovery import MASK_FOLDERS
 from covid_bundle.imaging.files import exists, is_hidden
-from covid_bundle.imaging.scan import DicomScan
+from covid_bundle.imaging.scan import DicomScan, UnopenedScan
 from covid_bundle.splits import Split
 
+logger = logging.getLogger(__name__)
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -143,6 +145,9 @@ def _subfolders(folder: Path) -> list[Path]:
 def _class_cases(folder: Path, split: Split | None) -> Iterator[Case]:
     try:
         for scan in find_scans(folder):
+            if isinstance(scan, UnopenedScan):
+                logger.warning("Left out: %s", scan.error)
+                continue
             patient = scan.tags.patient_id if isinstance(scan, DicomScan) else ""
             yield Case(Path(scan.source), folder.name, patient or None, split, scan.key)
     except StudyError:  # a folder without images is no class

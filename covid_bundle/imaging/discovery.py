@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ import numpy as np
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.dicom.header import MisnamedFileError, read_frames
 from covid_bundle.imaging.dicom.index import IndexedStudy, StudyIndex
-from covid_bundle.imaging.files import File, exists, walk
+from covid_bundle.imaging.files import ARCHIVE_SUFFIXES, File, exists, walk
 from covid_bundle.imaging.picture import PICTURE_SUFFIXES, Picture
-from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, LoadedScan, Scan
+from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, LoadedScan, Scan, UnopenedScan
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.tensors import voxels_and_affine
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
@@ -23,6 +22,21 @@ from covid_bundle.progress import track
 
 IN_MEMORY = "The study"
 MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations", "lobes")
+UNOPENED_SUFFIXES = (
+    ".7z",
+    ".rar",
+    ".iso",
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".npy",
+    ".npz",
+    ".h5",
+    ".hdf5",
+    ".mgz",
+    ".mnc",
+)
 
 
 def load_study(path: str | os.PathLike[str]) -> Study | Picture:
@@ -55,10 +69,13 @@ def as_scan(study: Any) -> Scan:
 
 
 def only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
-    first, *others = islice(scans, 2)
-    if others:
-        raise StudyError(path, "holds more than one study, where one is needed")
-    return first
+    studies: list[Scan] = []
+    for scan in scans:
+        if not isinstance(scan, UnopenedScan):
+            studies.append(scan)
+        if len(studies) > 1:
+            raise StudyError(path, "holds more than one study, where one is needed")
+    return studies[0] if studies else scan
 
 
 def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Iterator[Scan]:
@@ -72,7 +89,7 @@ def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Itera
         yield scan
     if found:
         return
-    if path.is_file() and path.suffix.lower() != ".zip":
+    if path.is_file() and not path.name.lower().endswith(ARCHIVE_SUFFIXES):
         yield BrokenScan(
             str(path), StudyError(path, "is not a DICOM image, a NIfTI, NRRD or MetaImage volume, or a picture")
         )
@@ -102,8 +119,13 @@ def _scans(root: Path, progress: bool) -> Iterator[Scan]:
                 continue
             if frames:
                 index.add(frames)
-            elif file.has_suffix(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES) and not (file.hidden or is_mask(file, root)):
+            elif file.hidden or is_mask(file, root):
+                continue
+            elif file.has_suffix(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES):
                 loose.append(file)
+            elif file.has_suffix(*UNOPENED_SUFFIXES):
+                cause = "may hold a study, in a form that we do not read; unpack it, or convert it to DICOM or NIfTI"
+                yield UnopenedScan(str(file), UnsupportedStudyError(file, cause))
         # Pictures that come with DICOM are a viewer's previews and icons.
         wanted = VOLUME_SUFFIXES if len(index) else VOLUME_SUFFIXES + PICTURE_SUFFIXES
         scans = _dicom_and_loose(root, index, damaged, [file for file in loose if file.has_suffix(*wanted)])

@@ -1,6 +1,11 @@
-"""Files on disk and files in a zip, alike. A path may lead into a zip: ``export.zip/study17``."""
+"""Files on disk and files in a zip or tar, alike. A path may lead into one: ``export.zip/study17``."""
 
+import lzma
 import os
+import posixpath
+import shutil
+import tarfile
+import tempfile
 import zipfile
 import zlib
 from bisect import bisect_left
@@ -11,10 +16,12 @@ from pathlib import Path
 from typing import IO
 
 from covid_bundle.errors import StudyError, first_line
+from covid_bundle.formats import INPUT_STAMPS, RESULT_NAME
 from covid_bundle.imaging.limits import MAX_UNZIPPED_BYTES, MAX_UNZIPPED_FILE_BYTES
 
 # zipfile raises RuntimeError for an encrypted member or an unknown compression.
-READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError)
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, RuntimeError)
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +42,10 @@ class File:
     @property
     def hidden(self) -> bool:
         return is_hidden(os.path.basename(str(self)))
+
+    def beside(self, name: str) -> "File":
+        """For a member of an archive, the one of that name in the same folder."""
+        return File(self.location, posixpath.join(posixpath.dirname(self.member), name))
 
     def has_suffix(self, *suffixes: str) -> bool:
         return str(self).lower().endswith(suffixes)
@@ -75,6 +86,8 @@ def _walk_folder(folder: str, ancestors: set[str]) -> Iterator[File]:
     except OSError as error:
         yield File(folder, fault=StudyError(folder, f"cannot be listed: {error.strerror}"))
         return
+    if INPUT_STAMPS in names:  # a folder of our results, whose masks and key slices are no studies
+        names = [name for name in names if not RESULT_NAME.fullmatch(name)]
     for name in names:
         path = os.path.join(folder, name)
         if os.path.isfile(path):
@@ -85,12 +98,12 @@ def _walk_folder(folder: str, ancestors: set[str]) -> Iterator[File]:
 
 def _open_out(path: str) -> Iterator[File]:
     file = File(path)
-    yield from _walk_zip(path) if file.has_suffix(".zip") and not file.hidden else [file]
+    yield from _walk_zip(path) if file.has_suffix(*ARCHIVE_SUFFIXES) and not file.hidden else [file]
 
 
 def _members(path: Path) -> Iterator[File]:
     for archive in path.parents:
-        if archive.suffix.lower() == ".zip" and archive.is_file():
+        if archive.name.lower().endswith(ARCHIVE_SUFFIXES) and archive.is_file():
             yield from _walk_zip(str(archive), path.relative_to(archive).as_posix())
 
 
@@ -98,7 +111,7 @@ def _walk_zip(path: str, inside: str = "") -> Iterator[File]:
     try:
         archive = _archive(path)
     except READ_ERRORS as error:
-        yield File(path, fault=StudyError(path, f"cannot be read as a zip: {cause_of(error, File(path))}"))
+        yield File(path, fault=StudyError(path, f"cannot be read as a zip or tar: {cause_of(error, File(path))}"))
         return
     if archive.unzipped_bytes > MAX_UNZIPPED_BYTES:
         yield File(path, fault=StudyError(path, f"unzips to more than the limit of {MAX_UNZIPPED_BYTES:,} bytes"))
@@ -109,8 +122,8 @@ def _walk_zip(path: str, inside: str = "") -> Iterator[File]:
         fault = None
         if archive.getinfo(name).file_size > MAX_UNZIPPED_FILE_BYTES:
             fault = StudyError(File(path, name), f"unzips to more than the limit of {MAX_UNZIPPED_FILE_BYTES:,} bytes")
-        elif name.lower().endswith(".zip"):
-            fault = StudyError(File(path, name), "is a zip inside a zip; unpack the outer one")
+        elif name.lower().endswith(ARCHIVE_SUFFIXES):
+            fault = StudyError(File(path, name), "is an archive inside an archive; unpack the outer one")
         yield File(path, name, fault)
 
 
@@ -118,7 +131,7 @@ class _Archive(zipfile.ZipFile):
     """A zip in which one study is found without passing all the others."""
 
     def __init__(self, path: str) -> None:
-        super().__init__(path)
+        super().__init__(path if path.lower().endswith(".zip") else _as_zip(path))
         self._names = sorted(self.namelist())
         self.unzipped_bytes = sum(entry.file_size for entry in self.infolist())
 
@@ -130,6 +143,22 @@ class _Archive(zipfile.ZipFile):
         return self._names[
             bisect_left(self._names, f"{inside}/") : bisect_left(self._names, f"{inside}0")
         ]  # 0 follows /
+
+
+def _as_zip(tar_path: str) -> IO[bytes]:
+    """A tar can only be read in order. Its copy has no name on disk, and so goes when the process does."""
+    copy, total = tempfile.TemporaryFile(), 0  # noqa: SIM115
+    with tarfile.open(tar_path) as tar, zipfile.ZipFile(copy, "w") as archive:
+        for member in tar:
+            total += member.size
+            if member.size > MAX_UNZIPPED_FILE_BYTES or total > MAX_UNZIPPED_BYTES:
+                raise tarfile.TarError("it unpacks to more than our limits")
+            if (member.isfile() or member.islnk()) and (source := tar.extractfile(member)):
+                with archive.open(os.path.normpath(member.name).lstrip("/"), "w", force_zip64=True) as target:
+                    shutil.copyfileobj(source, target)
+        while tar.fileobj.read(2**20):  # the checksum comes at the end
+            pass
+    return copy
 
 
 def _archive(path: str) -> _Archive:

@@ -13,6 +13,7 @@ from covid_bundle.imaging.outlining.lungs import Lungs
 from covid_bundle.imaging.outlining.outline import NOT_LUNG, Outline
 from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.imaging.picture import Picture
+from covid_bundle.imaging.plausibility import check_orientation, check_units
 from covid_bundle.imaging.scan import Scan
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.window import Window
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["ct", "radiograph", "picture"]
 MODALITY_NAMES = {"ct": "CT", "xray": "radiographs"}
-DARKEST_HU = -200  # every CT has something darker; MR, masks and rescaled copies do not
+MORE_LUNG = 1.15  # two kernels of one breath differ by less, and a breath in from a breath out by more
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class CtSlices:
     @property
     def one_image_a_slice(self) -> bool:
         return self.images.ndim == 3
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.kept.any()) and self.lungs.coverage == "whole"
 
     @property
     def informative(self) -> NDArray[np.bool_]:
@@ -84,7 +89,7 @@ Slices = CtSlices | PictureSlices
 def prepare(
     scan: Scan, settings: Preprocessing, picture_modality: Modality | None = None, outliner: Path | None = None
 ) -> Slices:
-    """Read the best series that shows lung. If none does, the best series comes back with no images.
+    """Read the best series that covers the lungs, or else most of them. If none has lung, one comes without images.
 
     Args:
         picture_modality: what a picture shows.
@@ -93,17 +98,30 @@ def prepare(
     Raises:
         StudyError: if the study is broken, or is not what ``settings`` are for.
     """
-    best = None
-    for study in scan.read(settings.slice_gap_mm):
+    best, refusal = None, None
+    for number, study in enumerate(scan.read(settings.slice_gap_mm)):
         _check_modality(scan.source, study, settings.modality, picture_modality)
         if isinstance(study, Picture):
             return _prepare_picture(scan.source, study, settings)
-        slices = _prepare_ct(scan.source, study, settings, outliner)
-        if len(slices.images):
-            return slices
-        best = best or slices
+        try:
+            slices = _prepare_ct(scan.source, study, settings, outliner)
+        except UnsupportedStudyError as error:  # a map of something else may lie beside the CT
+            refusal = refusal or error
+            continue
+        if best is None or _shows_more_lung(slices, best):
+            best = slices
+        if best.is_whole and number >= scan.rivals:
+            break
+    if refusal and not (best and best.kept.any()):
+        raise refusal
     assert best is not None
     return best
+
+
+def _shows_more_lung(one: CtSlices, other: CtSlices) -> bool:
+    if one.is_whole != other.is_whole:
+        return one.is_whole
+    return one.lungs.volume_ml > MORE_LUNG * other.lungs.volume_ml
 
 
 def _check_modality(source: str, study: Study | Picture, wanted: Modality, picture_modality: Modality | None) -> None:
@@ -126,9 +144,9 @@ def _prepare_picture(source: str, picture: Picture, settings: Preprocessing) -> 
 
 
 def _prepare_ct(source: str, study: Study, settings: Preprocessing, outliner: Path | None) -> CtSlices:
-    if study.series_uid is None and (lowest := study.hu.min()) > DARKEST_HU:
-        raise UnsupportedStudyError(source, f"is not a CT in Hounsfield units: its lowest value is {lowest}")
+    check_units(source, study)
     lungs = Lungs(study, stored_outliner(outliner)(study.hu, study.spacing))
+    check_orientation(source, lungs)
     cut_by = _cut_by(lungs, settings)
     informative = informative_slices(cut_by.in_slice)
     kept = np.flatnonzero(informative)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
@@ -48,6 +49,11 @@ class Scan(ABC):
     def scanner(self) -> str:
         return ""
 
+    @property
+    def rivals(self) -> int:
+        """How many of the volumes that ``read`` gives after the first are as good by their headers."""
+        return 0
+
 
 @dataclass(frozen=True)
 class BrokenScan(Scan):
@@ -55,6 +61,11 @@ class BrokenScan(Scan):
 
     def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
         raise self.error
+
+
+@dataclass(frozen=True)
+class UnopenedScan(BrokenScan):
+    """A file that may hold a study, in a form that we do not read."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +133,11 @@ class DicomScan(Scan):
     def scanner(self) -> str:
         return self.verdicts[0].series.tags.scanner
 
+    @property
+    def rivals(self) -> int:
+        equal = (verdict.series for verdict in self.verdicts if verdict.is_rival)
+        return len(list(takewhile(lambda series: not (self.fault(series) or ct_fault(series)), equal)))
+
     def fault(self, series: Series) -> StudyError | None:
         """What the headers show to be wrong with a series, counting stray files that may be its slices."""
         folders = {frame.file.folder for frame in series.frames}
@@ -135,6 +151,7 @@ class DicomScan(Scan):
                 faults.append(frame.fault)
                 if frame.layout and series.is_axial and not has_geometry(frame) and "AXIAL" in frame.series.image_type:
                     faults.append(StudyError(frame.file, "lacks its position, orientation or pixel spacing"))
+        faults += (_split_series(series, verdict.series) for verdict in self.verdicts if verdict.series is not series)
         return next(filter(None, faults), None) or (ct_fault(series) if series is self.chosen else None)
 
     def problem(self) -> StudyError | None:
@@ -157,3 +174,15 @@ class DicomScan(Scan):
             if series is not self.chosen and (fault := self.fault(series) or ct_fault(series)):
                 raise fault
             yield read_ct(series, gap_mm)
+
+
+def _split_series(series: Series, other: Series) -> StudyError | None:
+    """Slices of a series that were sorted apart from it, and without which it would be scored in part."""
+    ours, theirs = series.tags, other.tags
+    same_name = (ours.uid, ours.number, ours.description) == (theirs.uid, theirs.number, theirs.description)
+    lone_neighbour = len(other.frames) == 1 and (ours.uid == theirs.uid or series.has_hole)
+    same_kind = ours.image_type == theirs.image_type and series.frames[0].file.folder == other.frames[0].file.folder
+    if same_kind and (same_name or lone_neighbour) and series.is_continued_by(other):
+        cause = "are slices of one series, but differ in pixel size, matrix, orientation, kernel or series tags"
+        return StudyError(series.frames[0].file, cause, other.frames[0].file)
+    return None

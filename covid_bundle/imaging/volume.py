@@ -1,5 +1,6 @@
 """Reading NIfTI, NRRD and MetaImage."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,9 +15,11 @@ from covid_bundle.imaging.limits import check_size
 from covid_bundle.imaging.orientation import RAS_TO_LPS
 from covid_bundle.imaging.study import Study
 
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
-DETACHED_SUFFIXES = (".nhdr", ".mhd")  # headers whose voxels lie in another file
+NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr")
+DETACHED_SUFFIXES = (".nhdr", ".mhd", ".hdr")  # headers whose voxels lie in another file
 VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, *DETACHED_SUFFIXES, ".nrrd", ".mha")
+DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
+GZIP_START = b"\x1f\x8b"
 TRAILING_BYTES = 2**20
 MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
 
@@ -28,9 +31,9 @@ def read_volume(file: File, gap_mm: float = 0) -> Study:
     try:
         if file.member:
             with tempfile.TemporaryDirectory() as folder:
-                copy = Path(folder, Path(file.member).name)
-                with file.open() as source, copy.open("wb") as target:
-                    shutil.copyfileobj(source, target)
+                copy = _copy_out(file, folder)
+                if file.has_suffix(*DETACHED_SUFFIXES):
+                    _copy_out(file.beside(_data_file(copy)), folder)
                 voxels, affine = read(str(copy), file)
         else:
             voxels, affine = read(file.location, file)
@@ -39,6 +42,34 @@ def read_volume(file: File, gap_mm: float = 0) -> Study:
     if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
         raise StudyError(file, "has no valid voxel size and orientation")
     return Study.of(voxels, affine, gap_mm)
+
+
+def _copy_out(file: File, folder: str) -> Path:
+    copy = Path(folder, Path(file.member).name)
+    with file.open() as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy
+
+
+def _data_file(header: Path) -> str:
+    if named := DATA_FILE.search(header.read_bytes()):
+        return named[1].decode().removeprefix("./")
+    return header.stem + (".IMG" if header.suffix.isupper() else ".img")
+
+
+def _check_has_geometry(file: File, affine: NDArray[np.float64]) -> None:
+    """In the file's own coordinates. Every library writes the identity for an array that it was given bare."""
+    if np.array_equal(affine, np.eye(4)):
+        raise UnsupportedStudyError(file, "does not say how the patient lies: its affine is the identity")
+
+
+def _check_forms_agree(file: File, header: Any) -> None:
+    """A small turn between them is a registration, and harmless."""
+    if header["sform_code"] and header["qform_code"]:
+        first, second = header.get_sform()[:3, :3], header.get_qform()[:3, :3]
+        sizes = np.linalg.norm(first, axis=0), np.linalg.norm(second, axis=0)
+        if not np.allclose(*sizes, rtol=0.05) or ((first * second).sum(0) < 0.8 * sizes[0] * sizes[1]).any():
+            raise StudyError(file, "has an sform and a qform that disagree on its orientation or voxel size")
 
 
 def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
@@ -50,13 +81,18 @@ def _check_shape(file: File, shape: tuple[int, ...], scalar: bool) -> None:
 def _read_nifti(path: str, file: File) -> Voxels:
     import nibabel  # here, like SimpleITK below, so that reading DICOM never pays for it
 
+    with open(path, "rb") as stream:
+        if file.has_suffix(".gz") and stream.read(2) != GZIP_START:
+            raise StudyError(file, "is not compressed, whatever its name says; if it is a NIfTI, name it .nii")
     try:
         image: Any = nibabel.load(path, mmap=False)
     except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
         raise StudyError(file, "is not a NIfTI volume, whatever its name says") from error
     _check_shape(file, image.shape, image.get_data_dtype().kind in "iuf")
-    if not (image.header["sform_code"] or image.header["qform_code"]):
+    if not (image.header.get("sform_code") or image.header.get("qform_code")):
         raise UnsupportedStudyError(file, "does not say how the patient lies: it has neither qform nor sform")
+    _check_has_geometry(file, image.affine)
+    _check_forms_agree(file, image.header)
     affine = RAS_TO_LPS @ image.affine
     affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
     voxels = _unzipped_voxels(path, type(image)) if file.has_suffix(".gz") else np.asarray(image.dataobj)
@@ -90,4 +126,7 @@ def _read_with_itk(path: str, file: File) -> Voxels:
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()
+    _check_has_geometry(file, affine)
+    if file.has_suffix(".nrrd", ".nhdr") and not image.HasMetaDataKey("NRRD_space"):
+        raise UnsupportedStudyError(file, "does not say how the patient lies: it names no space")
     return SimpleITK.GetArrayFromImage(image).T, affine

@@ -1,14 +1,16 @@
 """What ``evaluate`` writes: JSON, every prediction as CSV, and a page."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from covid_bundle import formats
 from covid_bundle.cohort.cache import Exclusion
-from covid_bundle.errors import NoLungError
+from covid_bundle.errors import ModelError, NoLungError, SettingError
 from covid_bundle.evaluation import plots
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.joint import joint_report
@@ -28,6 +30,8 @@ MISTAKES_SHOWN = 12
 def write_evaluation(assessment: Assessment | None, folder: Path, outlines: OutlineAssessment | None = None) -> Path:
     """Of labels, of outlines or of both. Returns the page."""
     report = joint_report(assessment, outlines)
+    if not (assessment and assessment.folds):  # a cross-validation has a folder of its own
+        _refuse_others_files(folder, report["model"])
     write_json(folder / EVALUATION_JSON, report)
     if outlines:
         write_outline_table(outlines, folder)
@@ -53,6 +57,17 @@ def write_evaluation(assessment: Assessment | None, folder: Path, outlines: Outl
         outlines=outlines and outline_section(outlines),
     )
     return folder / EVALUATION_PAGE
+
+
+def _refuse_others_files(folder: Path, model_id: str) -> None:
+    with suppress(FileNotFoundError, ModelError):
+        if formats.EVALUATION.read(folder / EVALUATION_JSON).get("model") == model_id:
+            return
+    for name in (EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE):
+        if (folder / name).exists():
+            raise SettingError(
+                f"{folder / name} is not this model's, and we do not overwrite it; choose another output."
+            )
 
 
 def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:

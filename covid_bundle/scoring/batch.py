@@ -65,6 +65,7 @@ class BatchScorer:
             raise SettingError(f"There is no output {unknown[0]!r}; choose from {', '.join(WRITERS)}.")
         self.model = load_model(model)
         self.folder = ResultFolder(str(folder))
+        self.folder.refuse_foreign_files(with_index="report" in self.outputs)
         self.modality = modality
         self.lobes = LobeMasks.at(lobes)
 
@@ -91,10 +92,12 @@ class BatchScorer:
 
     def deliver(self, task: Task, prepared: PreparedStudy, result: Result) -> Result:
         """Write the outputs that are missing, and then the result, which names them."""
+        # A page of the study as it was would contradict the new result, so what it had is made again.
+        outdated = [] if task.earlier else [kind for kind in self.folder.withdraw(task.entry) if kind in WRITERS]
         result = task.earlier or result
         explanation = Explanation(prepared, result)
         files, not_written = dict(result.files), dict(result.not_written)
-        for kind in task.missing:
+        for kind in dict.fromkeys([*task.missing, *outdated]):
             name = task.entry.stem(explanation.title) + WRITERS[kind].suffix
             try:
                 WRITERS[kind].write(self.folder.path / name, explanation)
@@ -108,8 +111,10 @@ class BatchScorer:
     def summarize(self) -> None:
         if not self.folder.path.is_dir():
             return
+        self.folder.remove_drafts()
         self.folder.write_summary()
-        for kind in self.outputs:
+        kept_up = ["report"] if self.folder.has_index(self.model.info.id) else []
+        for kind in dict.fromkeys([*self.outputs, *kept_up]):
             if write_summary := WRITERS[kind].write_summary:
                 write_summary(self.folder.path, self.folder.rows(), self.model.info)
 

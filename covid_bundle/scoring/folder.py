@@ -1,8 +1,10 @@
 """A folder of results: one JSON file a study, and one CSV of them all."""
 
 import hashlib
+import logging
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,18 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from covid_bundle import __version__, formats
-from covid_bundle.errors import ModelError
-from covid_bundle.formats import INPUT_STAMPS, RESULTS_TABLE
+from covid_bundle.errors import ModelError, SettingError
+from covid_bundle.formats import DIGEST_LENGTH, INPUT_STAMPS, RESULT_NAME, RESULTS_INDEX, RESULTS_TABLE
 from covid_bundle.imaging import Scan
 from covid_bundle.imaging.outlining.lobes import LobeMasks
 from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.result import Result
-from covid_bundle.output import write_csv, write_text
+from covid_bundle.output import DRAFT_NAME, remove, write_csv, write_text
 from covid_bundle.settings import Modality
 
+logger = logging.getLogger(__name__)
 FIRST_COLUMNS = ("source", "series_uid", "status", "label")
 AFTER_PROBABILITIES = ("calibrated", "threshold", "lung_mm", "model", "reason", "caveats", "coverage")
-DIGEST_LENGTH = 12
+INDEX_WORDS = b"results.csv has each study's path"  # in every release's index
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,50 @@ class ResultFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._opened_at = time.time()
+        self._unreadable: set[Path] = set()
+
+    def has_index(self, model_id: str = "") -> bool:
+        """One that we wrote, for that model or for any."""
+        index = self.path / RESULTS_INDEX
+        page = index.read_bytes() if index.is_file() else b""
+        return INDEX_WORDS in page and model_id.encode() in page
+
+    def refuse_foreign_files(self, with_index: bool) -> None:
+        """The summaries' names are common ones."""
+        table, index = self.path / RESULTS_TABLE, self.path / RESULTS_INDEX
+        if table.exists() and not table.read_bytes().startswith(",".join(FIRST_COLUMNS).encode()):
+            foreign = table
+        elif with_index and index.exists() and not self.has_index():
+            foreign = index
+        else:
+            return
+        raise SettingError(f"{foreign} is not as we wrote it, and we do not overwrite it; choose another output.")
+
+    def withdraw(self, entry: Entry) -> list[str]:
+        """Remove the outputs of a result that no longer holds, and return their kinds."""
+        (self.path / INPUT_STAMPS).mkdir(parents=True, exist_ok=True)
+        (self.path / INPUT_STAMPS / entry.digest).unlink(missing_ok=True)
+        with suppress(FileNotFoundError, ModelError):
+            files = formats.RESULT.read(self.path / f"{entry.stem()}.json").get("files", {})
+            for name in files.values():
+                if entry.digest in name and name == Path(name).name:
+                    remove(self.path / name)
+            return list(files)
+        return []
+
+    def remove_drafts(self) -> None:
+        """Of results, left by a process that was killed before this one began."""
+        for path in list(self.path.iterdir()):
+            draft = DRAFT_NAME.fullmatch(path.name)
+            if draft and (RESULT_NAME.fullmatch(draft[1]) or draft[1] in (RESULTS_TABLE, RESULTS_INDEX)):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < self._opened_at:
+                        remove(path)
 
     def earlier(self, entry: Entry) -> Result | None:
         """The stored result, if scoring again would give the same. A study that was broken gets another try."""
-        with suppress(FileNotFoundError, ModelError):
+        with suppress(FileNotFoundError, ModelError, KeyError, TypeError):
             if entry.stamp and (self.path / INPUT_STAMPS / entry.digest).read_text() == entry.stamp:
                 result = Result.from_dict(formats.RESULT.read(self.path / f"{entry.stem()}.json"))
                 return None if result.status == "error" else result
@@ -84,9 +127,14 @@ class ResultFolder:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for file in sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json")):
-            result = formats.RESULT.read(file)
-            result |= {"slices": None, "caveats": " ".join(result.get("caveats", ()))}
-            yield result | _by_class(result) | _measurements(result)
+            try:
+                result = formats.RESULT.read(file)
+                result |= {"slices": None, "caveats": " ".join(result.get("caveats", ()))}
+                yield result | _by_class(result) | _measurements(result)
+            except (ModelError, KeyError, AttributeError):
+                if file not in self._unreadable:
+                    logger.warning("%s is no result that we can read, and is left out of the summary.", file)
+                self._unreadable.add(file)
 
 
 def _by_class(result: dict[str, Any]) -> dict[str, float]:

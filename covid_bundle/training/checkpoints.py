@@ -54,15 +54,14 @@ class Checkpoints:
                 part.load_state_dict(saved[name])
             trainer.state.epoch = saved["epoch"]
             trainer.state.iteration = saved["epoch"] * trainer.state.epoch_length
-        return trainer.state.epoch < trainer.state.max_epochs and not self._stalled(trainer.state.epoch)
+        return trainer.state.epoch < trainer.state.max_epochs and not self._stalled()
 
     def _parts(self, trainer: SupervisedTrainer) -> dict[str, Any]:
         parts = {"network": unwrapped(trainer.network), "optimizer": trainer.optimizer, "schedule": self.schedule}
         return parts | {"history": self.history}
 
-    def _stalled(self, epoch: int) -> bool:
-        best = self.history.best
-        return bool(self.patience and best and epoch - best["epoch"] >= self.patience)
+    def _stalled(self) -> bool:
+        return bool(self.patience and self.history.validations_since_best >= self.patience)
 
     def _save(self, trainer: SupervisedTrainer) -> None:
         epoch, best = trainer.state.epoch, self.history.best
@@ -72,8 +71,8 @@ class Checkpoints:
             if best is None or best["epoch"] == epoch:
                 _write(self.run.best_checkpoint, states["network"])
             _write(self.run.last_checkpoint, formats.CHECKPOINT.stamp({"epoch": epoch, **states}))
-        if self._stalled(epoch):
-            logger.info("Stopping early: no better validation result in %s epochs.", self.patience)
+        if self._stalled():
+            logger.info("Stopping early: no better result in %s validations.", self.patience)
             trainer.terminate()
 
 

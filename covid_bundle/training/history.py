@@ -31,6 +31,11 @@ class History:
         return max(validated, key=self.validation.merit, default=None)
 
     @property
+    def validations_since_best(self) -> int:
+        best = self.best
+        return sum("val_loss" in epoch and epoch["epoch"] > best["epoch"] for epoch in self.epochs) if best else 0
+
+    @property
     def kept(self) -> Epoch:
         """The best epoch. With a val_interval above the number of epochs it is the last, validated after the run."""
         return self.best or self.epochs[-1] | self.validation.metrics_of(1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from covid_bundle.errors import NoLungError, SettingError
 from covid_bundle.imaging.outlining.outline import NOT_LUNG
 from covid_bundle.imaging.outlining.outliner import stored_outliner
-from covid_bundle.imaging.preprocessing import DARKEST_HU
+from covid_bundle.imaging.plausibility import DARKEST_HU
 from covid_bundle.imaging.study import to_hu
 from covid_bundle.inference.model import ModelLike, load_model
 from covid_bundle.transforms.volume import Volume

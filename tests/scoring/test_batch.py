@@ -66,3 +66,46 @@ def test_the_inference_config_writes_what_the_command_does(studies, tmp_path):
     )
     assert by_config == by_command
     assert (tmp_path / "config/index.html").exists()
+
+
+@pytest.mark.parametrize("name", ["results.csv", "index.html"])
+def test_a_users_own_file_is_not_overwritten(studies, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    outcome = run_command("predict", studies, "--report", "--output", tmp_path)
+    assert (outcome.exit_code, (tmp_path / name).read_text()) == (2, "mine")
+    assert name in outcome.stderr
+
+
+@pytest.mark.parametrize("content", ["", "{}", "[1]"])
+def test_a_stray_file_and_a_killed_runs_draft_do_no_harm(studies, tmp_path, content):
+    (out := tmp_path / "out").mkdir()
+    for name in ("notes-0123456789ab.json", ".0a1b2c3d.001-0123456789ab.html", ".0a1b2c3d.mine"):
+        (out / name).write_text(content)
+    assert run_command("predict", studies / "001", "--output", out).exit_code == 0
+    assert len(read_rows(out / "results.csv")) == 1
+    assert [path.name for path in out.glob(".0*")] == [".0a1b2c3d.mine"]
+
+
+def test_no_output_outlives_the_result_that_it_shows(studies, tmp_path):
+    run_command("predict", studies / "002", "--report", "--masks", "--dicom", "--output", out := tmp_path / "out")
+    assert len(list(out.glob("*-dicom"))) == len(list(out.glob("*.nii.gz"))) == 1
+    (file := studies / "002/0020.dcm").write_bytes(file.read_bytes()[:2000])
+    (result,) = json_lines(run_command("predict", studies / "002", "--json", "--output", out))
+    assert result["status"] == "error"
+    assert not list(out.glob("*.nii.gz")) + list(out.glob("*-dicom/seg*"))
+    assert "cut short" in (out / result["files"]["report"]).read_text()
+    assert "no score: error" in (out / "index.html").read_text()
+
+
+@pytest.mark.parametrize("within", ["results", "."])
+def test_results_within_the_input_are_no_studies(studies, within):
+    command = ("predict", studies, "--masks", "--dicom", "--json", "--output", studies / within)
+    assert json_lines(run_command(*command)) == json_lines(run_command(*command))
+    assert len(read_rows(studies / within / "results.csv")) == 3
+
+
+def test_another_models_evaluation_is_not_overwritten(run, phantoms, tmp_path):
+    assert [run_command("evaluate", run, phantoms, "--output", tmp_path).exit_code for _ in "ab"] == [0, 0]
+    before = (tmp_path / "evaluation.json").read_text()
+    assert run_command("evaluate", "shipped", phantoms, "--output", tmp_path).exit_code == 2
+    assert (tmp_path / "evaluation.json").read_text() == before

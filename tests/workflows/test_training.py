@@ -79,13 +79,14 @@ def test_the_shipped_model_is_fine_tuned_to_other_classes_and_passes_on_its_term
     torch.testing.assert_close(*first_layers, atol=1e-3, rtol=0)
 
 
-def test_training_stops_early_when_nothing_improves(tmp_path):
+@pytest.mark.parametrize("interval", [1, 2])
+def test_training_stops_early_when_a_validation_is_no_better(tmp_path, interval):
     data = save_class_folders(tmp_path / "data", ["normal", "covid"])
     options = ("--recipe", "wcnn4", "--epochs", 40, "--set", "image_size=32", "--set", "patience=1")
-    unsteady = ("--set", "schedule=constant", "--set", "learning_rate=0.03")
+    unsteady = ("--set", "schedule=constant", "--set", "learning_rate=0.03", "--set", f"val_interval={interval}")
     assert train(data, tmp_path / "run", *options, *unsteady).exit_code == 0
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
-    assert len(metrics["epochs"]) == metrics["best"]["epoch"] + 1 < 40
+    assert len(metrics["epochs"]) == metrics["best"]["epoch"] + interval < 40
 
 
 @pytest.mark.parametrize("recipe", sorted({path.stem for path in RECIPES.glob("*.yaml")} - FOR_VOLUMES - {"outlining"}))

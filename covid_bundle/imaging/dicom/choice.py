@@ -12,12 +12,19 @@ from covid_bundle.imaging.dicom.series import Series, group_series
 RADIOGRAPH_MODALITIES = ("CR", "DX")
 CHEST = re.compile(r"chest|thora|lung|pulm|torax|poumon|hrct", re.IGNORECASE)
 ELSEWHERE = re.compile(r"head|brain|skull|sinus|neck|abdom|pelvi|spine|extrem", re.IGNORECASE)
-PROJECTION = re.compile(r"(?<![a-z])(mip|minip|min ip|vrt)(?![a-z])", re.IGNORECASE)
+PROJECTION = re.compile(
+    r"(?i:(?<![a-z])(thin|thick|slab|ax|lung)?(mip|min[ _]?ip|max[ _]?ip|vrt)(?![a-z]))|[a-z]M(in)?IP"
+)
+PROJECTION_TYPE = re.compile(r"\b(MINIMUM|MAXIMUM)\b|_RENDER")
+HOUNSFIELD = re.compile(r"|HU|H\.U\.?|HOUNS.*|US")  # US is "unspecified", which some scanners write for reformats
+EXPIRATION = re.compile(r"expir|exspir|ausatm|(?<![a-z])exs?p(?![a-z])", re.IGNORECASE)
 LUNG_KERNEL = re.compile(r"lung|^[BI][a-z]?[5-8]\d|^FC(5\d|8\d)|^Y[A-D]$", re.IGNORECASE)
 IDEAL_THICKNESS_MM = (1.0, 3.0)
 COMPARABLE_LENGTH = 0.6  # of the longest series: a chest is about that much of a chest and abdomen
 CRITERIA = (
+    "it is a secondary capture",
     "another series is more plainly of the chest",
+    "it was taken on breathing out",
     "another series covers much more of the body",
     "another series has slices nearer to 1-3 mm",
     "another series has a lung kernel",
@@ -33,6 +40,11 @@ class Verdict:
     series: Series
     usable: bool
     passed_over: str | None
+
+    @property
+    def is_rival(self) -> bool:
+        """Whether its header is as good as the chosen one's, so that only its lungs can decide."""
+        return self.passed_over in CRITERIA[-2:]
 
 
 def judge_series(frames: Iterable[Frame]) -> list[Verdict]:
@@ -73,8 +85,11 @@ def _why_unusable(series: Series) -> str | None:
         return "it is a screen capture, or lacks its geometry"
     if not series.is_axial:
         return "it is not axial"
-    if PROJECTION.search(f"{tags.image_type} {tags.description}"):
+    marks = f"{tags.image_type} {tags.technique}"
+    if PROJECTION.search(f"{marks} {tags.description}") or PROJECTION_TYPE.search(marks):
         return "it is a projection"
+    if not HOUNSFIELD.fullmatch(tags.units):
+        return f"its values are {tags.units}, not Hounsfield units"
     return None
 
 
@@ -85,8 +100,10 @@ def _rank(series: Series, longest_mm: float) -> tuple[float, ...]:
     thinnest, thickest = IDEAL_THICKNESS_MM
     thickness = abs(series.thickness_mm or thickest)
     return (
+        tags.is_capture,
         # A chest series is often unnamed, so only naming another region counts against a series.
         bool(ELSEWHERE.search(naming)) and not CHEST.search(naming),
+        bool(EXPIRATION.search(tags.description)),
         0 if series.length_mm >= COMPARABLE_LENGTH * longest_mm else longest_mm - round(series.length_mm),
         round(max(0, math.log(thinnest / thickness), math.log(thickness / thickest)), 1),
         not (LUNG_KERNEL.search(tags.kernel) or "lung" in tags.description.lower()),

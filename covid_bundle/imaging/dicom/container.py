@@ -46,10 +46,11 @@ def read_header(stream: IO[bytes]) -> Header | None:
     while size <= MAX_HEADER_BYTES:
         data = read_dataset_bytes(stream, syntax, dataset_at, 0, size)
         try:
-            pixels_at, cut_short = _pixels_at(data, order, values), False
+            end = scan(data, 0, order, values, stop_at=PIXEL_DATA)
+            pixels_at, cut_short = _pixels_at(data, end, order), False
         except (EOFError, struct.error):
-            pixels_at, cut_short = None, True
-        if pixels_at is not None or len(data) < size:
+            end, pixels_at, cut_short = len(data), None, True
+        if end < len(data) or len(data) < size:
             return Header(Elements(values, order), syntax, has_preamble, dataset_at, pixels_at, cut_short)
         size *= 4
     raise ValueError(f"its header is longer than the limit of {MAX_HEADER_BYTES:,} bytes")
@@ -64,14 +65,12 @@ def read_dataset_bytes(stream: IO[bytes], syntax: str, dataset_at: int, start: i
     return stream.read(size)
 
 
-def _pixels_at(data: bytes, order: ByteOrder, values: Values) -> int | None:
-    at = scan(data, 0, order, values, stop_at=PIXEL_DATA)
+def _pixels_at(data: bytes, at: int, order: ByteOrder) -> int | None:
+    """None if the data ends at ``at``, or goes on with what follows pixels: a vendor's object, padding, a signature."""
     if at == len(data):
         return None
     pixels_at = at + (12 if data[at + 4 : at + 6] in LONG_VRS else 8)
     if pixels_at > len(data):
         raise EOFError
     group, element = (int.from_bytes(data[start : start + 2], order) for start in (at, at + 2))
-    if group << 16 | element != PIXEL_DATA:
-        raise ValueError("its header is damaged")
-    return pixels_at
+    return pixels_at if group << 16 | element == PIXEL_DATA else None

@@ -100,7 +100,7 @@ class Elements:
 
     def numbers(self, keyword: str, count: int) -> tuple[float, ...] | None:
         try:
-            numbers = tuple(map(float, self._raw(keyword).rstrip(b"\0").split(b"\\")))
+            numbers = tuple(map(float, self._raw(keyword).rstrip(b"\0").replace(b",", b".").split(b"\\")))
         except ValueError:
             return None
         return numbers if len(numbers) == count and all(map(math.isfinite, numbers)) else None

@@ -25,6 +25,7 @@ FUNCTIONAL_GROUPS = (
     "PixelValueTransformationSequence",
     "FrameContentSequence",
     "CTReconstructionSequence",
+    "CTImageFrameTypeSequence",
 )
 
 
@@ -42,6 +43,8 @@ class StudyTags:
 
 @dataclass(frozen=True)
 class SeriesTags:
+    """``technique`` is how a slab was made of slices, and ``units`` what rescaled values measure, where stated."""
+
     uid: str
     number: str
     modality: str
@@ -51,6 +54,9 @@ class SeriesTags:
     institution: str
     kernel: str
     image_type: str
+    technique: str
+    units: str
+    is_capture: bool
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,7 @@ def _frames(file: File, header: Header) -> Iterator[Frame]:
         except StudyError as error:
             fault = error.with_traceback(None)
     elif header.cut_short or _should_have_pixels(sop_class, elements):
-        fault = StudyError(file, "ends before its pixels: it is cut short")
+        fault = StudyError(file, "ends before its pixels: it is cut short or damaged")
         if "Rows" not in elements:  # what is left may not tell whose it is
             raise fault
     study = StudyTags(*map(elements.text, ("PatientID", "AccessionNumber", "StudyDate", "StudyInstanceUID")))
@@ -182,6 +188,9 @@ def _series_tags(elements: Elements, sop_class: str) -> SeriesTags:
         institution=elements.text("InstitutionName"),
         kernel=elements.text("ConvolutionKernel"),
         image_type=elements.text("ImageType").upper(),
+        technique=elements.text("VolumeBasedCalculationTechnique").upper(),
+        units=elements.text("RescaleType").upper(),
+        is_capture=sop_class.startswith(uid.SecondaryCaptureImageStorage),
     )
 
 

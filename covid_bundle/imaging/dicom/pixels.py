@@ -1,6 +1,5 @@
 """Decoding a frame. imagecodecs is several times faster than pydicom's plugins, and releases the GIL."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,19 +10,12 @@ from pydicom import uid
 from pydicom.encaps import generate_frames
 
 from covid_bundle.errors import StudyError
+from covid_bundle.imaging.dicom.codecs import CODECS, decode_stream, precision, whole_stream
 from covid_bundle.imaging.dicom.container import read_dataset_bytes
 from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame, PixelLayout
 from covid_bundle.imaging.files import File, unreadable
 from covid_bundle.imaging.study import AIR_HU, to_hu
 
-CODECS: dict[str, str] = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
-}
-END_OF_IMAGE = b"\xff\xd9"
-START_OF_SCAN = b"\xff\xda"
-STRAY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 TISSUE_HU = (-900, 2000)  # a padding tag that names such a value is wrong, and would erase the patient
 
 
@@ -74,16 +66,15 @@ def _encoded_frames(file: File, layout: PixelLayout) -> Sequence[bytes | memoryv
         frames = [view[end - frame_bytes : end] for end in range(frame_bytes, len(data) + 1, frame_bytes)]
     if len(frames) < layout.frames:
         raise ValueError("its pixel data is cut short")
-    if layout.syntax in CODECS:
-        for frame in frames:
-            _check_whole(bytes(frame), layout.syntax)
-    return frames
+    return [whole_stream(bytes(frame), layout.syntax) for frame in frames] if layout.syntax in CODECS else frames
 
 
 def _decode(data: bytes | memoryview, layout: PixelLayout) -> NDArray[Any]:
     dtype = np.dtype(f"{'i' if layout.signed else 'u'}{layout.bits_allocated // 8}")
+    bits = layout.bits_stored
     if layout.syntax in CODECS:
-        stored = getattr(imagecodecs, CODECS[layout.syntax])(data)
+        stored = decode_stream(bytes(data), layout.syntax)
+        bits = min(bits, precision(bytes(data), layout.syntax) or bits)
     elif layout.syntax == uid.RLELossless:
         stored = np.frombuffer(imagecodecs.dicomrle_decode(bytes(data), dtype), dtype)
     else:
@@ -92,14 +83,5 @@ def _decode(data: bytes | memoryview, layout: PixelLayout) -> NDArray[Any]:
         raise ValueError(f"its pixel data does not fill {layout.rows} x {layout.columns} pixels")
     stored = stored.astype(dtype, copy=False).reshape(layout.rows, layout.columns)
     # Unused high bits may hold anything; shifting them out also extends the sign.
-    unused = layout.bits_allocated - layout.bits_stored
+    unused = layout.bits_allocated - bits
     return (stored << unused) >> unused if unused else stored
-
-
-def _check_whole(data: bytes, syntax: str) -> None:
-    """The codecs fill in what is missing or garbled without a word, so look before they do."""
-    end = data.rfind(END_OF_IMAGE, -16)
-    if end < 0:
-        raise ValueError("its compressed pixel data is cut short")
-    if syntax in uid.JPEGTransferSyntaxes and STRAY_MARKER.search(data, data.rfind(START_OF_SCAN) + 2, end):
-        raise ValueError("its compressed pixel data is damaged")

@@ -72,6 +72,15 @@ class Series:
         gaps = np.diff(np.sort(self.heights_mm))
         return len(gaps) > 1 and bool(gaps.max() > 1.5 * gaps.min())
 
+    def is_continued_by(self, other: "Series") -> bool:
+        """Whether all of the other's slices lie in this one's holes or just past its ends, as if they were its own."""
+        if self.normal is None or not other.is_axial or self.slice_count < 2:
+            return False
+        heights = np.array([frame.position for frame in other.frames]) @ self.normal
+        step = np.median(np.diff(np.sort(self.heights_mm)))
+        nearest = np.abs(heights[:, None] - self.heights_mm).min(1) / max(step, SAME_POSITION_MM)
+        return bool(0.6 < nearest.min() < 2.5)
+
     @property
     def thickness_mm(self) -> float | None:
         step = self.length_mm / max(self.slice_count - 1, 1)

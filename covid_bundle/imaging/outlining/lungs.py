@@ -64,6 +64,10 @@ class Lungs:
         source_pixels = (rows.stop - rows.start) * (columns.stop - columns.start) / self.outline.labels[0].size
         return self.slice_mm * source_mm2 * source_pixels / 1000
 
+    @property
+    def volume_ml(self) -> float:
+        return float(np.count_nonzero(self.outline.labels, (1, 2)) @ self.pixel_ml)
+
     def mask(self) -> NDArray[np.uint8]:
         """``labels`` on the study's own (slices, rows, columns)."""
         return self.outline.on_study_grid(self.labels)

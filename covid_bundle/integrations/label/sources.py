@@ -66,12 +66,18 @@ class DicomWeb:
             if not found:
                 raise StudyError(SERVER, f"no longer holds the study {place['uid']}")
             folder = self.downloads / place["uid"]
-            if not folder.is_dir() or len(os.listdir(folder)) < int(_value(found[0], INSTANCE_COUNT) or 0):
+            listed = int(_value(found[0], INSTANCE_COUNT) or 0) or self._count_instances(place["uid"])
+            if not folder.is_dir() or len(os.listdir(folder)) < listed:
                 with atomic(folder) as draft:
                     draft.mkdir()
                     for number, dataset in enumerate(self.client.iter_study(place["uid"], AS_STORED)):
                         dataset.save_as(draft / f"{number:05}.dcm")
+                    if (sent := len(os.listdir(draft))) < listed:
+                        raise StudyError(SERVER, f"sent only {sent} of the {listed} files of the study {place['uid']}")
         return find_scan(folder)
+
+    def _count_instances(self, uid: str) -> int:
+        return len(self.client.search_for_instances(uid))
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
