@@ -1,4 +1,4 @@
-# The shipped model, for the table that scripts/shipped_model/build_table.py writes. Its pictures are already varied in
+# The shipped classifier, for the table that scripts/shipped_model/build_table.py writes. Its pictures are already varied in
 # window, blur and noise.
 network_name: lesion_net
 network_arguments: {trunk: large}
@@ -29,8 +29,8 @@ model_card:
     The weights are for non-commercial research only, under CC BY-NC-SA 4.0, as their training data requires. They
     derive from timm's ImageNet weights for MobileNetV3.
   known_failures:
-    - It has been tested on only three whole studies from a hospital that it never saw. The rest of the evidence is single slices.
+    - The rule for a study is fitted and measured on three dozen whole chests. Most of those without COVID-19 are model-labelled cancer and screening scans, and only one is an infection.
     - It tells COVID-19 from other pneumonia poorly. Ground glass of any cause, such as oedema or fibrosis, may be called covid.
-    - Clear means no sign of pneumonia. Tumours, effusions and emphysema are meant to be called clear, but a tumour is often called other_pneumonia.
+    - Clear means no sign of pneumonia. Tumours, effusions and emphysema are meant to be called clear, but a large tumour may be called other_pneumonia.
     - Lesions that are faint, or that lie in few slices, may be missed, and COVID-19 often shows none.
     - Its training data is from 2020 or earlier, and says nothing of children, later variants or vaccinated patients.
