@@ -15,6 +15,7 @@ class Kind(StrEnum):
     NOT_SCORED = auto()
     PARTS_OF_CHESTS = auto()
     OTHER_OUTLINER = auto()
+    MISSING_CLASS = auto()
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def shortcut(column: str, balanced_accuracy: float) -> Caveat:
 def seen_in_training(count: int, total: int) -> Caveat:
     text = f"The model was trained on {count} of these {total} cases, or on their patients."
     return Caveat(Kind.SEEN_IN_TRAINING, text)
+
+
+def missing_classes(names: Iterable[str]) -> Caveat:
+    text = f"No case is {' or '.join(names)}, so the figures say nothing of how the model does on such cases."
+    return Caveat(Kind.MISSING_CLASS, text)
 
 
 def parts_of_chests(count: int) -> Caveat:

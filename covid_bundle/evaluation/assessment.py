@@ -80,6 +80,9 @@ class Assessment:
         """Those of the models, of the cases, and of the scoring."""
         of_models = [model.caveats for model in self.folds.values()] or [self.info.caveats]
         of_scoring = [caveats.not_scored(self.not_scored)] if self.not_scored else []
+        present = set(self.by_image.truth.tolist())
+        if missing := [name for index, name in enumerate(self.classes.names) if index not in present]:
+            of_scoring.append(caveats.missing_classes(missing))
         return caveats.distinct(*of_models, self.subset.caveats, of_scoring)
 
     @cached_property

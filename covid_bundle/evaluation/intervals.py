@@ -42,7 +42,8 @@ def estimate(value: float, resampled: Values, trials: int | None = None) -> Esti
     """The percentile interval of a metric.
 
     Where every patient is right, or every one wrong, or there is only one, all resamples agree and the interval would
-    be a point. For a proportion of so many independent ``trials``, it is then Clopper and Pearson's.
+    be a point. For a proportion of so many independent ``trials``, it is then Clopper and Pearson's, and
+    otherwise there is none.
     """
     resampled = resampled[np.isfinite(resampled)]
     if not np.isfinite(value) or not len(resampled):
@@ -52,4 +53,6 @@ def estimate(value: float, resampled: Values, trials: int | None = None) -> Esti
         hits, misses = value * trials, (1 - value) * trials
         low = float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0
         high = float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses else 1.0
+    elif np.isclose(low, high):
+        return {"value": float(value), "low": None, "high": None}
     return {"value": float(value), "low": low, "high": high}

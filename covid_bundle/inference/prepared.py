@@ -58,13 +58,15 @@ class PreparedStudy:
             result = replace(result, slices=(SliceResult(0, None, bool(informative[0]), _by_class(scores[0], info)),))
         else:
             result = replace(result, lung_mm=round(slices.lung_mm, 1), slices=_listed_slices(slices, scores, info))
-        if not informative.any():
+        if isinstance(slices, CtSlices) and not informative.any():
             return self._refused(result, "no_lung")
 
         result = replace(result, series_uid=slices.study.series_uid, caveats=tuple(sentences(info.caveats)))
         if isinstance(slices, CtSlices):
             result = self._measured(result, slices)
         labelled = _with_label(result, slices, scores, info)
+        if labelled.label == info.classes.uninformative:
+            return self._refused(result, "no_lung")
         if result.coverage == "part" and labelled.label == info.classes.normal:
             return self._refused(result, "incomplete")
         return labelled
@@ -84,11 +86,7 @@ class PreparedStudy:
 
 
 def _with_label(result: Result, slices: Slices, scores: Probabilities, info: ModelInfo) -> Result:
-    pattern = None
-    if info.study_rule and isinstance(slices, CtSlices):
-        pattern = OpacityPattern.of(slices.lungs.outline, slices.kept)
-    decision, uncalibrated = info.decision(slices.study.kind), info.study_probabilities(scores, pattern)
-    assert uncalibrated is not None
+    decision, uncalibrated = info.decision(slices.study.kind), _uncalibrated(slices, scores, info)
     calibrated, positive = decision.calibrate(uncalibrated), info.classes.index(info.classes.positive)
     return replace(
         result,
@@ -97,6 +95,15 @@ def _with_label(result: Result, slices: Slices, scores: Probabilities, info: Mod
         calibrated=decision.calibrated and result.coverage != "part",
         threshold=decision.threshold_for(calibrated, positive),
     )
+
+
+def _uncalibrated(slices: Slices, scores: Probabilities, info: ModelInfo) -> Probabilities:
+    if isinstance(slices, PictureSlices):
+        return np.asarray(scores[0])  # NiCT too, as when its threshold was chosen and in evaluation
+    pattern = OpacityPattern.of(slices.lungs.outline, slices.kept) if info.study_rule else None
+    probabilities = info.study_probabilities(scores, pattern)
+    assert probabilities is not None
+    return probabilities
 
 
 def _listed_slices(slices: CtSlices, scores: Probabilities, info: ModelInfo) -> tuple[SliceResult, ...]:

@@ -38,8 +38,10 @@ def format_figure(value: float | None) -> str:
 
 def format_estimate(estimate: "Estimate") -> str:
     """``0.912 (0.870 to 0.946)``."""
-    if estimate["value"] is None or estimate["low"] is None:
-        return format_figure(estimate["value"])
+    if estimate["value"] is None:
+        return format_figure(None)
+    if estimate["low"] is None:
+        return f"{format_figure(estimate['value'])} (no interval)"
     return f"{format_figure(estimate['value'])} ({format_figure(estimate['low'])} to {format_figure(estimate['high'])})"
 
 

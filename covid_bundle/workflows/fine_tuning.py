@@ -36,12 +36,14 @@ def inherited_settings(model: Model) -> dict[str, Any]:
     return model.info.training.settings.of_scope(INHERITED) | {"pretrained": False}
 
 
-def with_inherited_terms(settings: Settings, model: ModelInfo | OutlinerInfo) -> Settings:
-    card, terms = settings.model_card, model.card.terms
-    if terms in card.terms:
-        return settings
-    passed_on = f"{card.terms} It was trained on from the model {model.id}. {terms}"
-    return replace(settings, model_card=replace(card, terms=passed_on))
+def with_inherited_card(settings: Settings, model: ModelInfo | OutlinerInfo) -> Settings:
+    """The terms of a model's weights pass on, and its failures may."""
+    card = settings.model_card
+    if model.card.terms not in card.terms:
+        card = replace(card, terms=f"{card.terms} It was trained on from the model {model.id}. {model.card.terms}")
+    failures = [f"Of the model {model.id}, which it started from: {each}" for each in model.card.known_failures]
+    card = replace(card, known_failures=tuple(dict.fromkeys([*card.known_failures, *failures])))
+    return replace(settings, model_card=card)
 
 
 def start_from(model: Model, network: nn.Module, classes: Classes) -> None:

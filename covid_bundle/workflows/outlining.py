@@ -23,7 +23,7 @@ from covid_bundle.settings import Settings
 from covid_bundle.splits import SHARES
 from covid_bundle.training import Checkpoints, RunFolder
 from covid_bundle.weights import joint_id, load_network, load_weights, plain_copy, unwrapped, weights_id
-from covid_bundle.workflows.fine_tuning import outliner_in_force, with_inherited_terms
+from covid_bundle.workflows.fine_tuning import outliner_in_force, with_inherited_card
 from covid_bundle.workflows.fitting import fit
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def train_outliner(
         load_weights(network, initial.weights)
         seen |= initial.fingerprints()
         caveats = distinct(caveats, initial.info.caveats)
-        settings = with_inherited_terms(settings, initial.info)
+        settings = with_inherited_card(settings, initial.info)
 
     fit(trainer, evaluator, checkpoints, cohort=cohort, settings=settings, config=config, caveats=caveats)
     if processes.is_first():

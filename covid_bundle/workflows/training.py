@@ -26,7 +26,7 @@ from covid_bundle.splits import SHARES
 from covid_bundle.training import Checkpoints, History, RunFolder, Validation
 from covid_bundle.weights import joint_id, plain_copy, unwrapped, weights_id
 from covid_bundle.workflows import format_1
-from covid_bundle.workflows.fine_tuning import outliner_in_force, start_from, with_inherited_terms
+from covid_bundle.workflows.fine_tuning import outliner_in_force, start_from, with_inherited_card
 from covid_bundle.workflows.fitting import fit
 from covid_bundle.workflows.overlays import own_network
 
@@ -61,7 +61,7 @@ def train(
         start_from(initial, network, cohort.classes)
         seen |= initial.fingerprints()
         caveats = distinct(caveats, initial.info.caveats)
-        settings = with_inherited_terms(settings, initial.info)
+        settings = with_inherited_card(settings, initial.info)
 
     outliner = outliner_in_force(settings, run)
     fit(

@@ -69,12 +69,13 @@ def test_an_interrupted_run_resumes_to_the_same_weights(run, phantoms, tmp_path,
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
 
 
-def test_the_shipped_model_is_fine_tuned_to_other_classes_and_passes_on_its_terms(phantoms, tmp_path):
+def test_the_shipped_model_is_fine_tuned_to_other_classes_and_passes_on_its_card(phantoms, tmp_path):
     options = ("--initial-model", "shipped", "--epochs", 1, "--set", "slices_per_study=1")
     assert train(phantoms, tmp_path, *options).exit_code == 0
     tuned, shipped = load_model(tmp_path), load_model()
     assert (tuned.info.classes.names, tuned.info.preprocessing) == (("non_covid", "covid"), shipped.info.preprocessing)
     assert "non-commercial" in (tmp_path / "bundle/docs/README.md").read_text()
+    assert shipped.info.card.known_failures[0] in tuned.info.card.known_failures[0]
     first_layers = (next(iter(torch.load(each.file("models/model.pt")).values())) for each in (tuned, shipped))
     torch.testing.assert_close(*first_layers, atol=1e-3, rtol=0)
 
