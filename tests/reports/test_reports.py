@@ -58,7 +58,7 @@ def test_a_bundle_knows_its_training_images_without_its_run(run, phantoms):
 def test_a_model_compared_with_itself_differs_by_nothing(run, tmp_path):
     assert run_command("compare", run, run / "bundle", "--output", tmp_path).exit_code == 0
     comparison = json.loads((tmp_path / "comparison.json").read_text())
-    assert comparison["differences"][0]["accuracy"] == {"value": 0, "low": 0, "high": 0}
+    assert comparison["differences"][0]["accuracy"] == {"value": 0, "low": None, "high": None}
     assert [
         (row["parameters"], row["parameter_change_rate"], row["n"]) for row in read_rows(tmp_path / "comparison.csv")
     ] == [("11395778", "0.0", "6")] * 2
