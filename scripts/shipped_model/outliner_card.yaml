@@ -11,5 +11,4 @@ known_failures:
   - Opacity is of any cause. A tumour, collapse, fibrosis or the haze of a shallow breath may count as opacity.
   - It misses faint ground glass and spots of a few millimetres, and draws lesions tighter than some readers do.
   - Lung that is wholly airless may be left out, as may the thin rim of a base. An effusion or a raised liver may be taken for consolidated lung.
-  - A volume whose header has front and back the wrong way round gets false opacity.
   - It has seen no child's lungs. It finds small lungs by their place in the body, not by their size.
