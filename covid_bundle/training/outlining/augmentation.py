@@ -16,6 +16,7 @@ BODY_VIEW_SHARE = 0.15  # the outliner's first look is at the whole body
 WARP_CELLS = 5
 WARP = 0.015  # about how far the anatomy is bent, as a share of the view
 OFFSET_HU, GROSS_OFFSET_HU = 90, 240  # at a gamma of 1
+COARSE_NOISE_PIXELS = (1.5, 5.0)
 LOWEST_CEILING_HU = -100  # volumes made from pictures in a lung window have nothing brighter
 HIGHEST_FLOOR_HU = -850
 
@@ -63,6 +64,10 @@ class OutlineAugmentation:
         draw = _Draw(hu)
         most_noise_hu = self.settings.noise * (INPUT_RANGE_HU[1] - INPUT_RANGE_HU[0])
         hu = hu + torch.randn_like(hu) * most_noise_hu * draw.uniform(0, 1) ** 2 * draw.chance(0.7)
+        # Noise that was enlarged with a coarse matrix has the grain of consolidation, and must not pass for it.
+        cells = max(2, round(hu.shape[-1] / float(torch.empty(()).uniform_(*COARSE_NOISE_PIXELS))))
+        grain = functional.interpolate(hu.new_empty(len(hu), 1, cells, cells).normal_(), hu.shape[2:], mode="bilinear")
+        hu = hu + grain * most_noise_hu * draw.uniform(0.3, 1.3) * draw.chance(0.25)
         soft = _blur(hu)
         hu = torch.lerp(soft, hu, 1 + self.settings.sharpness * draw.uniform(-1, 1.3))
         return torch.lerp(hu, _blur(soft), min(1, self.settings.sharpness) * draw.chance(0.1))
