@@ -26,7 +26,8 @@ OUTLINER_WEIGHTS = "models/outliner.pt"
 OUTLINER_ONNX = "models/outliner.onnx"
 OUTLINER_FINGERPRINTS = "models/outliner_seen_images.txt"
 OUTLINER_FILES = (OUTLINER_WEIGHTS, OUTLINER_ONNX, OUTLINER_FINGERPRINTS)
-MODEL_FILES = (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS, HEAT_ONNX, *OUTLINER_FILES)
+CALIBRATION_FINGERPRINTS = "models/calibration_images.txt"  # only after calibrate
+MODEL_FILES = (METADATA, WEIGHTS, TORCHSCRIPT, ONNX, FINGERPRINTS, HEAT_ONNX, *OUTLINER_FILES, CALIBRATION_FINGERPRINTS)
 
 # In a run.
 BUNDLE_IN_RUN = "bundle"
@@ -47,11 +48,13 @@ TABLE_IN_FOLDER = "cohort.csv"
 RESULTS_TABLE = "results.csv"
 RESULTS_INDEX = "index.html"
 INPUT_STAMPS = ".inputs"
+NODE_STATE = ".node"
 DIGEST_LENGTH = 12
 RESULT_NAME = re.compile(rf".*-[0-9a-f]{{{DIGEST_LENGTH}}}([.-].*)?")  # of all that is written for one study
 EVALUATION_JSON = "evaluation.json"
 EVALUATION_PAGE = "evaluation.html"
 PREDICTIONS_TABLE = "predictions.csv"
+FIGURES, TABLES = "figures", "tables"
 OUTLINES_TABLE = "outlines.csv"
 COMPARISON_JSON = "comparison.json"
 COMPARISON_PAGE = "comparison.html"
@@ -125,9 +128,23 @@ def _run_1_to_2(run: Stored) -> Stored:
     return run | {"settings": _IMPLIED_SETTINGS_1 | run["settings"], "overlay": {}}
 
 
-MODEL = Format((_model_1_to_2,))
-RUN = Format((_run_1_to_2,))
+_IMPLIED_SETTINGS_2 = {"weight_average": 0.0}
+
+
+def _model_2_to_3(model: Stored) -> Stored:
+    training = model["training"]
+    return model | {"training": training | {"settings": _IMPLIED_SETTINGS_2 | training["settings"]}}
+
+
+def _run_2_to_3(run: Stored) -> Stored:
+    return run | {"settings": _IMPLIED_SETTINGS_2 | run["settings"]}
+
+
+MODEL = Format((_model_1_to_2, _model_2_to_3))
+RUN = Format((_run_1_to_2, _run_2_to_3))
 CHECKPOINT = Format()
+STANDING = Format()
+READING = Format()
 RESULT = Format()
 EVALUATION = Format()
 COMPARISON = Format()

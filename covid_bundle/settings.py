@@ -117,6 +117,7 @@ class Settings(Preprocessing):
     epsilon: float = setting(1e-8, FIXED, gt=0)
     gradient_centralization: bool = setting(False, FIXED)
     schedule: ScheduleName = setting("one_cycle", FIXED)
+    weight_average: float = setting(0.15, FREE, ge=0, le=1)
     weighted_sampling: bool = setting(False, FIXED)
     label_smoothing: float = setting(0.05, FIXED, ge=0, lt=1)
 

@@ -8,6 +8,7 @@ slices_per_study: 64
 batch_size: 16
 optimizer_name: muon
 learning_rate: "$0.001 if @initial_model or @outliner else 0.004"
+weight_average: 0
 rotation_degrees: 15
 zoom: 0.12
 shift: 0.06

@@ -8,6 +8,7 @@ epochs: 2
 mixed_precision: false
 patience: null
 learning_rate: 0.001
+weight_average: 0
 label_smoothing: 0.03
 rotation_degrees: 12
 zoom: 0.18

@@ -10,7 +10,8 @@ learning_rate: 0.001
 weight_decay: 0
 schedule: plateau
 
-# The paper reports no augmentation.
+# The paper reports neither augmentation nor an average of the weights.
+weight_average: 0
 label_smoothing: 0
 flip: false
 rotation_degrees: 0

@@ -12,7 +12,8 @@ epsilon: 1.0e-10
 schedule: constant
 weighted_sampling: true
 
-# The paper reports no augmentation.
+# The paper reports neither augmentation nor an average of the weights.
+weight_average: 0
 label_smoothing: 0
 flip: false
 rotation_degrees: 0

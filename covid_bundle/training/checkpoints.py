@@ -36,6 +36,7 @@ class Checkpoints:
         self.history = history
         self.schedule = schedule
         self.patience = patience
+        self.also_saved: dict[str, Any] = {}  # by name, whatever else has a state_dict that resuming needs
 
     def attach(self, trainer: Engine) -> None:
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self._save)
@@ -51,17 +52,18 @@ class Checkpoints:
             parts = self._parts(trainer)
             load_state(parts.pop("network"), saved["network"], self.run.last_checkpoint)
             for name, part in parts.items():
-                part.load_state_dict(saved[name])
+                if name in saved:  # an average may begin only now
+                    part.load_state_dict(saved[name])
             trainer.state.epoch = saved["epoch"]
             trainer.state.iteration = saved["epoch"] * trainer.state.epoch_length
         return trainer.state.epoch < trainer.state.max_epochs and not self._stalled()
 
     def _parts(self, trainer: SupervisedTrainer) -> dict[str, Any]:
         parts = {"network": unwrapped(trainer.network), "optimizer": trainer.optimizer, "schedule": self.schedule}
-        return parts | {"history": self.history}
+        return parts | {"history": self.history} | self.also_saved
 
     def _stalled(self) -> bool:
-        return bool(self.patience and self.history.validations_since_best >= self.patience)
+        return bool(self.patience and self.history.validations_since_peak >= self.patience)
 
     def _save(self, trainer: SupervisedTrainer) -> None:
         epoch, best = trainer.state.epoch, self.history.best

@@ -27,13 +27,21 @@ class History:
 
     @property
     def best(self) -> Epoch | None:
-        validated = (epoch for epoch in self.epochs if "val_loss" in epoch)
-        return max(validated, key=self.validation.merit, default=None)
+        """The latest epoch that validation cannot tell from the peak, which on few cases is often a blip."""
+        validated = self._validated
+        if not validated:
+            return None
+        peak = max(validated, key=self.validation.merit)
+        return next(epoch for epoch in reversed(validated) if self.validation.is_as_good(epoch, peak))
 
     @property
-    def validations_since_best(self) -> int:
-        best = self.best
-        return sum("val_loss" in epoch and epoch["epoch"] > best["epoch"] for epoch in self.epochs) if best else 0
+    def validations_since_peak(self) -> int:
+        merits = [self.validation.merit(epoch) for epoch in self._validated]
+        return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+
+    @property
+    def _validated(self) -> list[Epoch]:
+        return [epoch for epoch in self.epochs if "val_loss" in epoch]
 
     @property
     def kept(self) -> Epoch:

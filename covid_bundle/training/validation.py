@@ -1,5 +1,7 @@
 """Handlers for an evaluator that runs over a SliceDataset in order."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -26,7 +28,10 @@ class EpochValidation(Protocol):
         """With ``val_loss`` among them. Empty if that epoch was not validated."""
 
     def merit(self, epoch: Epoch) -> tuple[float, float]:
-        """The validated epoch for which this is greatest is kept."""
+        """The validated epoch for which this is greatest is the peak."""
+
+    def is_as_good(self, epoch: Epoch, peak: Epoch) -> bool:
+        """Whether it falls short of the peak by no more than chance would make it."""
 
 
 def share_batch_norm(network: torch.nn.Module) -> None:
@@ -88,6 +93,11 @@ class Validation(SliceScores):
 
     def merit(self, epoch: Epoch) -> tuple[float, float]:
         return round(epoch["val_auc"], AUC_DIGITS), -epoch["val_loss"]
+
+    def is_as_good(self, epoch: Epoch, peak: Epoch) -> bool:
+        """Within a standard error of the AUC, at its upper bound (Birnbaum and Klose 1957)."""
+        auc, fewest = epoch["val_auc"], min(Counter(each.case.label for each in self.data).values())
+        return bool(peak["val_auc"] - auc <= math.sqrt(auc * (1 - auc) / fewest))
 
     def _measure(self, evaluator: Engine) -> None:
         rows = self.rows()

@@ -14,6 +14,7 @@ from covid_bundle.errors import SettingError
 from covid_bundle.inference.model import StoredOutliner
 from covid_bundle.settings import Settings
 from covid_bundle.training import Checkpoints
+from covid_bundle.training.average import WeightAverage
 from covid_bundle.weights import load_weights, unwrapped
 from covid_bundle.workflows.overlays import overlay_of
 
@@ -39,6 +40,9 @@ def fit(
     run, network = checkpoints.run, unwrapped(trainer.network)
     if processes.count() > 1 and network is trainer.network:
         raise SettingError("Several processes train together only with multi_gpu_train.json after train.json.")
+    if settings.weight_average:
+        checkpoints.also_saved["average"] = average = WeightAverage(network, settings.weight_average)
+        average.attach(trainer)
     epochs_left = checkpoints.restore(trainer)
     run.start(settings, cohort, config | asdict(settings), overlay_of(config), outliner)
     logger.info("Training for %d epochs on %s, into %s", trainer.state.max_epochs, trainer.state.device, run.path)

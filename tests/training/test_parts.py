@@ -12,7 +12,16 @@ from covid_bundle.cohort.table import Case
 from covid_bundle.imaging import Preprocessing, as_scan, prepare
 from covid_bundle.inference.pooling import Pooling
 from covid_bundle.phantoms.export import cohort_member
-from covid_bundle.training import Augmentation, EpochSampler, Schedule, SliceDataset, Validation, create_optimizer
+from covid_bundle.training import (
+    Augmentation,
+    EpochSampler,
+    History,
+    Schedule,
+    SliceDataset,
+    Validation,
+    create_optimizer,
+)
+from covid_bundle.training.average import WeightAverage
 from covid_bundle.training.first_guess import unusualness
 
 POOLING = Pooling(Classes.of(["covid", "normal"]), 0.1)
@@ -110,3 +119,23 @@ def test_augmentation_changes_only_what_it_is_told_to():
     same, mirrored = ((flipped - each / 255).abs().amax((1, 2, 3)) < 1e-5 for each in (images, images.flip(3)))
     assert (same ^ mirrored).all()
     assert 0 < same.sum() < 16
+
+
+def test_the_network_holds_the_average_between_epochs_and_trains_on_from_its_own_weights():
+    network = torch.nn.Linear(1, 1, bias=False).requires_grad_(False)
+    network.weight.zero_()
+    trainer, between = Engine(lambda *_: network.weight.add_(1)), []
+    WeightAverage(network, span=1).attach(trainer)
+    trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: between.append(network.weight.item()))
+    trainer.run(range(4), max_epochs=2)
+    assert between == pytest.approx([np.mean(range(1, 5)), np.mean(range(1, 9))])
+
+
+@pytest.mark.parametrize(
+    ("aucs", "kept"), [([0.9, 0.95, 0.93, 0.94], 4), ([0.9, 1, 0.999, 0.999], 4), ([0.9, 0.95, 0.94, 0.7], 3)]
+)
+def test_a_blip_does_not_choose_the_epoch_but_a_true_fall_does(aucs, kept):
+    cases = [SimpleNamespace(case=SimpleNamespace(label=label)) for label in "ab" * 50]
+    history = History(None, Validation(cases, None))
+    history.epochs = [{"epoch": epoch, "val_auc": auc, "val_loss": 1 - auc} for epoch, auc in enumerate(aucs, 1)]
+    assert history.best["epoch"] == kept

@@ -37,6 +37,9 @@ class OutlineValidation:
     def merit(self, epoch: Epoch) -> tuple[float, float]:
         return round(sum(epoch.get(name, 0) for name in DICE_NAMES), DICE_DIGITS), -epoch["val_loss"]
 
+    def is_as_good(self, epoch: Epoch, peak: Epoch) -> bool:
+        return self.merit(epoch)[0] >= self.merit(peak)[0]
+
     def _start(self, evaluator: Any) -> None:
         share_batch_norm(evaluator.network)
         # For each study and mask: the pixels that are known, marked, found and both, and their cross-entropy.
