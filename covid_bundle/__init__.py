@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Predictor", "Result", "Study", "load_network", "load_study", "train"]
 
 # Both libraries read these when they are first imported.

@@ -16,6 +16,9 @@ class Kind(StrEnum):
     PARTS_OF_CHESTS = auto()
     OTHER_OUTLINER = auto()
     MISSING_CLASS = auto()
+    STACK_OF_PICTURES = auto()
+    UNCHECKED_PICTURES = auto()
+    USED_FOR_CALIBRATION = auto()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ VALIDATION_SPLIT = Caveat(
 OTHER_OUTLINER = Caveat(
     Kind.OTHER_OUTLINER, "The model's outliner was replaced after its probabilities were calibrated and measured."
 )
+STACK_OF_PICTURES = Caveat(
+    Kind.STACK_OF_PICTURES, "A stack of pictures has estimated Hounsfield units and spacing, so nothing is measured."
+)
+CALIBRATED_ON_PHANTOMS = Caveat(
+    Kind.USED_FOR_CALIBRATION, "The model was calibrated on phantoms, so its probabilities say nothing about patients."
+)
+CALIBRATED_ON_TRAINING_CASES = Caveat(
+    Kind.USED_FOR_CALIBRATION, "The model was calibrated on cases that it was trained on, so it may be too sure."
+)
+UNCHECKED_PICTURES = Caveat(
+    Kind.UNCHECKED_PICTURES,
+    "Most of the model's training pictures do not look like a chest to our check, so it scores any picture unchecked.",
+)
 
 
 def shared_patients(count: int) -> Caveat:
@@ -56,6 +72,11 @@ def shortcut(column: str, balanced_accuracy: float) -> Caveat:
 def seen_in_training(count: int, total: int) -> Caveat:
     text = f"The model was trained on {count} of these {total} cases, or on their patients."
     return Caveat(Kind.SEEN_IN_TRAINING, text)
+
+
+def used_for_calibration(count: int, total: int) -> Caveat:
+    text = f"The model's calibration and threshold were fitted on {count} of these {total} cases, or on their patients."
+    return Caveat(Kind.USED_FOR_CALIBRATION, text)
 
 
 def missing_classes(names: Iterable[str]) -> Caveat:

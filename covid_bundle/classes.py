@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from covid_bundle.errors import CohortError, SettingError
 
-POSITIVE_NAMES = re.compile(r"(covid(19)?|sarscov2|pcr)?(positive|pos|\+)|covid(19)?|sarscov2|pct|detected|yes|true|1")
-NORMAL_NAMES = re.compile(
-    r"(no|non|not)(covid(19)?|detected)|(covid(19)?|sarscov2|pcr)?(negative|neg|-)|normal|clear|healthy|nct|no|false|0"
-)
+# Each is matched against a label_key. First a test's results, and then those together with diagnoses.
+_TEST = "(covid(19)?|sarscov2|pcr)?"
+POSITIVE = re.compile(rf"{_TEST}(positive|pos|detected)|\++|\+ve|\(\+\)|yes|y|true|1")
+NEGATIVE = re.compile(rf"{_TEST}(negative|neg|(not|un)detected)|-ve|\(-\)|no|n|false|0")
+POSITIVE_NAMES = re.compile(rf"{POSITIVE.pattern}|{_TEST}\+|covid(19)?|sarscov2|pct")
+NORMAL_NAMES = re.compile(rf"{NEGATIVE.pattern}|{_TEST}-|(no|non|not)(covid(19)?|detected)|normal|clear|healthy|nct")
 UNINFORMATIVE_NAME = "nict"
 MAX_CLASSES = 100
 
@@ -63,6 +65,11 @@ class Classes:
             if NORMAL_NAMES.fullmatch(key) and self.normal:
                 return self.normal
         return self.names[self.index(label)]
+
+    def asks_the_same_as(self, other: "Classes") -> bool:
+        """Whether the two positive classes are one, or are both words for COVID-19."""
+        keys = {label_key(self.positive), label_key(other.positive)}
+        return len(keys) == 1 or all(map(POSITIVE_NAMES.fullmatch, keys))
 
     def positive_or_not(self) -> "Classes":
         return Classes((f"non_{self.positive}", self.positive), self.positive, f"non_{self.positive}")

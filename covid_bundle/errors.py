@@ -26,6 +26,14 @@ class BrokenStudiesError(CovidBundleError):
     """A batch went on to its end, but some of its studies could not be read."""
 
 
+class DeliveryError(CovidBundleError):
+    """A destination has not stored what was sent."""
+
+
+class UnreachableError(DeliveryError):
+    """A destination that takes nothing at all for now."""
+
+
 class StudyError(CovidBundleError):
     """A study that gets no score. Raised as it is, it means that the study is broken.
 

@@ -38,6 +38,15 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(draft)
 
 
+def flush(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def remove(path: Path) -> None:
     """A file or a folder, if it is there."""
     if path.is_dir():
@@ -71,6 +80,11 @@ def require_unused(path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Each once, sorted."""
+    write_text(path, "".join(f"{line}\n" for line in sorted(set(lines))))
 
 
 def write_json(path: Path, content: Any) -> None:

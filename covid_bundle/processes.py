@@ -3,6 +3,8 @@
 import atexit
 import logging
 import os
+import sys
+import threading
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
@@ -10,6 +12,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 PATIENCE = timedelta(hours=6)  # one process may prepare large studies for much longer than another
+failed = threading.Event()  # for whoever catches a failure and then exits
 
 
 def count() -> int:
@@ -39,9 +42,17 @@ def join() -> None:
     if torch.cuda.is_available():
         torch.cuda.set_device(local_rank())
     distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
-    atexit.register(distributed.destroy_process_group)
+    atexit.register(_leave)
     if not is_first():
         logging.getLogger("covid_bundle").setLevel(logging.ERROR)
+
+
+def _leave() -> None:
+    """After a failure the others may be in a collective, where NCCL would wait for ever. torchrun then ends them."""
+    from torch import distributed
+
+    if not (failed.is_set() or hasattr(sys, "last_value")):  # Python sets that for an uncaught exception
+        distributed.destroy_process_group()
 
 
 def own_share(items: Iterable[T]) -> Iterator[T]:

@@ -1,7 +1,9 @@
 """Running an exported network with ONNX Runtime."""
 
 import math
+import sys
 import time
+from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,8 @@ class OnnxNetwork:
             return np.empty((0, self._class_count), np.float32)
         if self._seconds_until_gpu <= 0:
             self._seconds_until_gpu = math.inf
+            with redirect_stdout(sys.stderr):  # it prints its failures, which would spoil --json
+                onnxruntime.preload_dlls()  # pip's CUDA libraries are on no search path
             providers = (GPU, {"use_tf32": 0}), CPU  # TF32 would move probabilities by over 0.001
             self._session, self._on_gpu = open_session(self._path, providers), True
         started = time.perf_counter()

@@ -81,6 +81,8 @@ def place_network(network: nn.Module, device: torch.device | str) -> nn.Module:
     """Move to the device, in the memory layout in which convolutions are fastest."""
     if not isinstance(network, nn.Module):
         raise SettingError(f"network_def must be a torch.nn.Module, not {type(network).__name__}.")
+    if torch.device(device).type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # it would move a probability by up to 0.002 from the exported model's
     if any(tensor.ndim == 5 for tensor in network.state_dict().values()):  # that layout is for 2D
         return network.to(device)
     return network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -99,6 +101,6 @@ def weights_id(network: nn.Module) -> str:
     return digest.hexdigest()[:12]
 
 
-def joint_id(classifier_id: str, outliner_id: str) -> str:
-    """That of a model, whose results depend on both of its networks."""
-    return hashlib.sha256(f"{classifier_id} {outliner_id}".encode()).hexdigest()[: len(classifier_id)]
+def joint_id(own_id: str, other: str) -> str:
+    """That of a model whose results also depend on something else: an outliner, or a calibration."""
+    return hashlib.sha256(f"{own_id} {other}".encode()).hexdigest()[: len(own_id)]

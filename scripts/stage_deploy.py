@@ -9,11 +9,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.metadata import requires, version
+from importlib.metadata import version
 from pathlib import Path
 
 import yaml
-from packaging.requirements import Requirement
 
 from covid_bundle import __version__
 from covid_bundle.errors import CovidBundleError
@@ -33,6 +32,11 @@ from covid_bundle.integrations.deploy.launch import run_app
 
 run_app(sys.argv[1:])
 """
+# What scoring and DICOM output need. The rest, torch above all, is for training and evaluation.
+SCORING = (
+    *("connected-components-3d", "highdicom", "imagecodecs", "isal", "nibabel", "numpy"),
+    *("onnxruntime", "pillow", "pydicom", "scipy", "simpleitk", "tqdm"),
+)
 CONFIG = {
     "application": {
         "title": "covid-bundle (for research only)",
@@ -70,8 +74,7 @@ def package_command(folder: Path) -> list[str]:
 
 def _requirements() -> list[str]:
     """At the versions installed here, with which the model was checked."""
-    ours = (each for each in map(Requirement, requires("covid-bundle") or ()) if each.marker is None)
-    return [*(f"{each.name}=={version(each.name).partition('+')[0]}" for each in ours), *DEPLOY]
+    return [*(f"{name}=={version(name)}" for name in SCORING), *DEPLOY]
 
 
 if __name__ == "__main__":

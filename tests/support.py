@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import nibabel
@@ -17,7 +18,6 @@ from typer.testing import CliRunner
 from covid_bundle import Predictor, Study
 from covid_bundle.cli import app
 from covid_bundle.imaging import as_scan
-from covid_bundle.inference.prepared import PreparedStudy
 from covid_bundle.phantoms.export import dicom_slices
 from covid_bundle.reports.explanation import Explanation
 
@@ -109,6 +109,29 @@ def save_picture(path, seed, bright=False):
     return path
 
 
+def save_slice_pictures(study, folder):
+    """In the lung window, from the head down, as 1.png, 2.png and so on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, hu in enumerate(study.hu[::-1], 1):
+        Image.fromarray(np.rint(np.clip((hu + 1350) / 1500, 0, 1) * 255).astype(np.uint8)).save(
+            folder / f"{number}.png"
+        )
+    return folder
+
+
+def dice(one, other):
+    return 2 * np.count_nonzero(one & other) / (np.count_nonzero(one) + np.count_nonzero(other))
+
+
+def wait_for(condition, seconds=120):
+    """Returns its first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return value
+
+
 def save_class_folders(root, labels, each=10):
     for index, label in enumerate(labels):
         for number in range(each):
@@ -117,9 +140,7 @@ def save_class_folders(root, labels, each=10):
 
 
 def explain(study, model=None):
-    predictor = Predictor(model)
-    prepared = PreparedStudy.of(as_scan(study), predictor.model)
-    return Explanation(prepared, prepared.conclude(predictor.network(prepared.images)))
+    return Explanation.of(as_scan(study), Predictor(model))
 
 
 def cut(study, slices=np.s_[:], rows=np.s_[:], columns=np.s_[:]):

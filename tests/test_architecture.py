@@ -15,7 +15,7 @@ LAYERS = [
     {"training"},
     {"evaluation", "weights", "inferer", "transforms"},
     {"networks", "inference", "cohort"},
-    {"phantoms"},
+    {"phantoms", "transfer"},
     {"imaging"},
     {"runtime"},
     {"threads", "classes", "settings", "formats", "splits", "output", "progress", "locations"},

@@ -29,7 +29,7 @@ def test_the_examples_of_extending_run(phantoms, tmp_path):
     outcome = subprocess.run(["sh", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stderr
     assert [row["status"] for row in read_rows(tmp_path / "results/results.csv")] == ["ok"]
-    assert next((tmp_path / "results").glob("*.txt")).read_text().startswith("002: ")
+    assert next((tmp_path / "results").glob("*.txt")).read_text().startswith("Patient 000002, ")
     assert "True" in outcome.stdout.splitlines()  # the way through MONAI gives Predictor's result
 
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from covid_bundle import __version__
+from covid_bundle import __version__, processes
 from covid_bundle.cli import (
+    calibrate,
     cohort,
     compare,
     cross_validate,
@@ -19,6 +20,7 @@ from covid_bundle.cli import (
     export,
     inventory,
     label,
+    listen,
     phantom,
     predict,
     train,
@@ -53,6 +55,7 @@ def _with_one_line_errors(command: Callable[..., None]) -> Callable[..., None]:
             if not (message := describe_expected(error)):
                 raise
             print_error(message)
+            processes.failed.set()
             raise typer.Exit(2 if is_wrong_call(error) else 1) from error
 
     return run
@@ -62,12 +65,14 @@ for _command in (
     predict.predict,
     inventory.inventory,
     cohort.cohort,
+    calibrate.calibrate,
     train.train,
     evaluate.evaluate,
     cross_validate.cross_validate,
     compare.compare,
     export.export,
     label.label,
+    listen.listen,
     deploy.deploy,
     phantom.phantom,
 ):
@@ -80,5 +85,7 @@ def main() -> None:
     # The readers remark on every flaw that they cope with, and may quote a header's content as they do.
     for reader in ("pydicom", "nibabel.global"):
         logging.getLogger(reader).disabled = True
+    for client in ("pynetdicom", "dicomweb_client"):  # we say in one line what these say in several
+        logging.getLogger(client).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="pydicom|openpyxl|PIL")
     app()

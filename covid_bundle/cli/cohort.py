@@ -4,15 +4,16 @@ from typing import Annotated
 
 import typer
 
-from covid_bundle.cli.options import EXPORT_HELP
+from covid_bundle.cli.options import AccessionsOption, StackOption, chosen_accessions
 from covid_bundle.cli.terminal import print_table
 from covid_bundle.cohort.dates import WINDOW_DAYS, DateOrder
 from covid_bundle.errors import CohortError, SettingError
 from covid_bundle.output import require_unused
+from covid_bundle.transfer.address import is_url
 
 
 def cohort(
-    export: Annotated[Path, typer.Argument(help=EXPORT_HELP)],
+    export: Annotated[str, typer.Argument(help="A folder or zip of DICOM files, or a DICOMweb address.")],
     labels: Annotated[Path, typer.Option(help="A CSV or Excel sheet of test results.")],
     output: Annotated[Path, typer.Option(help="The cohort table to write.")],
     patient_column: Annotated[str | None, typer.Option(help="The sheet's column of patient ids.")] = None,
@@ -27,6 +28,11 @@ def cohort(
     ignore_dates: Annotated[
         bool, typer.Option("--ignore-dates", help="Apply no window, as for shifted dates.")
     ] = False,
+    any_positive: Annotated[
+        bool, typer.Option("--any-positive", help="Where a study's tests disagree, any positive one counts.")
+    ] = False,
+    stack: StackOption = False,
+    accessions: AccessionsOption = None,
     seed: Annotated[int, typer.Option(help="The seed of the split.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output, and so its split.")] = False,
 ) -> None:
@@ -45,7 +51,15 @@ def cohort(
         raise SettingError(f"--map needs WORD=LABEL, not {unpaired[0]!r}.")
     meanings = dict(pair.rsplit("=", 1) for pair in map_ or ())
     rows = read_labels(labels, names, date_order=date_order, with_dates=not ignore_dates, meanings=meanings)
-    joined = join(list(exported_studies(export)), rows, window_days=window_days, seed=seed)
+    chosen = chosen_accessions(accessions, [export])
+    if is_url(export):
+        from covid_bundle.cohort.downloaded import downloaded_studies
+        from covid_bundle.transfer.dicomweb import DicomWebServer
+
+        studies = downloaded_studies(DicomWebServer(export), chosen, rows, output.with_name(f"{output.stem}_studies"))
+    else:
+        studies = list(exported_studies(Path(export), stack))
+    joined = join(studies, rows, window_days=window_days, any_positive=any_positive, seed=seed)
     joined.write(output)
 
     if joined.omissions:
@@ -58,6 +72,8 @@ def cohort(
     counts = Counter((case.label, case.split) for case in joined.cases)
     found = sorted({label for label, _ in counts})
     print_table(["Label", *SHARES], ([label, *(counts[label, split] for split in SHARES)] for label in found))
+    if joined.duplicates:
+        print(f"{joined.duplicates} studies repeat another's images, and share its split; duplicate_of names it.")
     if joined.undated:
         print(f"{joined.undated} studies have no date, so any test of their patient counted.")
     print(f"Wrote {len(joined.cases)} studies to {output}.")

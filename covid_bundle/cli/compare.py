@@ -3,16 +3,16 @@ from typing import Annotated
 
 import typer
 
-from covid_bundle.cli.options import Split, SplitOption
+from covid_bundle.cli.options import SplitOption
 from covid_bundle.cli.terminal import print_table, printable
 
-SHOWN = ("accuracy", "f1", "auc")
+SHOWN = ("accuracy", "sensitivity", "specificity", "f1", "auc")
 
 
 def compare(
-    runs: Annotated[list[Path], typer.Argument(help="Runs with the same classes.")],
+    runs: Annotated[list[Path], typer.Argument(help="Runs, exported bundles, or the word shipped.")],
     data: Annotated[Path | None, typer.Option(help="The cases to use; by default the first run's.")] = None,
-    split: SplitOption = Split.test,
+    split: SplitOption = None,
     output: Annotated[Path | None, typer.Option(help="A folder for the page, the JSON and the table.")] = None,
 ) -> None:
     """Compare models on the same cases, with a paired interval for each difference."""
@@ -20,7 +20,7 @@ def compare(
     from covid_bundle.reports.comparison import caveats, write_comparison
     from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
 
-    comparison = compare_models(runs, data, split.value)
+    comparison = compare_models(runs, data, split and split.value)
     models, titles = comparison["models"], [METRIC_NAMES[metric] for metric in SHOWN]
     print_table(
         [f"Split: {comparison['split']} (n = {comparison['n']})", *titles, "Parameters", "Change", "ms a slice"],

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covid_bundle.cli.options import DATA_HELP, Split, SplitOption
+from covid_bundle.cli.options import DATA_HELP, MODEL_HELP, SplitOption
 from covid_bundle.cli.terminal import print_table, printable
 
 if TYPE_CHECKING:
@@ -13,10 +13,16 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    model: Annotated[Path, typer.Argument(help="A run, an exported bundle, or the word shipped.")],
+    model: Annotated[Path, typer.Argument(help=MODEL_HELP)],
     data: Annotated[Path, typer.Argument(help=DATA_HELP)],
-    split: SplitOption = Split.test,
-    by: Annotated[list[str] | None, typer.Option(help="A column to group by, beside site and scanner.")] = None,
+    split: SplitOption = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="A column to group by, beside site, scanner, sex and age.")
+    ] = None,
+    against: Annotated[
+        list[str] | None, typer.Option(help="A column of numbers to set beside the model, or opacity_percent.")
+    ] = None,
+    prevalence: Annotated[float | None, typer.Option(help="For predictive values; by default the cases' own.")] = None,
     output: Annotated[Path | None, typer.Option(help="A folder for the page, the JSON and each prediction.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -27,9 +33,10 @@ def evaluate(
     from covid_bundle.inference import Predictor
 
     predictor, assessment = Predictor(model), None
-    outlines = assess_outlines(predictor.model, data, split.value, by or ())
-    if subset := labelled_subset(predictor.model, data, split.value, outlines):
-        assessment = Assessment(predictor.model.info, subset, score_slices(predictor, subset), by or ())
+    outlines = assess_outlines(predictor.model, data, split and split.value, by or ())
+    if subset := labelled_subset(predictor.model, data, split and split.value, outlines):
+        scores = score_slices(predictor, subset)
+        assessment = Assessment(predictor.model.info, subset, scores, by or (), {}, against or (), prevalence)
     print_evaluation(assessment, outlines, output, json)
 
 
@@ -55,11 +62,9 @@ def print_evaluation(
 
 
 def _print_labels(report: dict[str, Any]) -> None:
-    from covid_bundle.reports.wording import METRIC_NAMES, format_estimate
+    from covid_bundle.reports.wording import CLINICAL_NAMES, METRIC_NAMES, format_estimate, level_titles
 
-    levels = {
-        f"By {name} (n = {found['n']})": found for name in ("image", "patient") if (found := report[f"by_{name}"])
-    }
+    levels = {f"{title} (n = {report[level]['n']})": report[level] for level, title in level_titles(report).items()}
     print_table(
         [f"Split: {report['split']}", *levels],
         (
@@ -67,6 +72,15 @@ def _print_labels(report: dict[str, Any]) -> None:
             for metric, name in METRIC_NAMES.items()
         ),
     )
+    if clinical := report["clinical"]:
+        figures = [(name, clinical["overall"][metric]) for metric, name in CLINICAL_NAMES.items()]
+        for column, own in report["against"].items():
+            figures += [(f"AUC of {column}", own["auc"]), ("The model's AUC minus that", own["difference"])]
+        print()
+        print_table(
+            [f"At a prevalence of {clinical['prevalence']:.3f}", f"By {report['unit']}"],
+            ([name, format_estimate(figure)] for name, figure in figures),
+        )
     for caveat in report["caveats"]:
         print(printable(caveat))
 

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covid_bundle.cli.options import Modality, ModelOption
+from covid_bundle.cli.options import AccessionsOption, Modality, ModelOption, SendOption, StackOption, chosen_accessions
 from covid_bundle.cli.terminal import print_error, print_table, printable
-from covid_bundle.errors import StudyError
+from covid_bundle.errors import DeliveryError, SettingError, StudyError, UnreachableError
 from covid_bundle.formats import RESULTS_INDEX
+from covid_bundle.transfer.address import Node, is_url, parse_destination
 
 if TYPE_CHECKING:
     from covid_bundle.imaging import Scan
@@ -17,7 +18,9 @@ DEFAULT_OUTPUT = Path("results")
 
 
 def predict(
-    paths: Annotated[list[Path], typer.Argument(help="DICOM folders or zips, volume files or pictures.")],
+    paths: Annotated[
+        list[str], typer.Argument(help="DICOM folders or zips, volumes, pictures, or DICOMweb addresses.")
+    ],
     model: ModelOption = None,
     output: Annotated[
         Path | None, typer.Option(help="A folder for the results. A run that was stopped goes on from it.")
@@ -33,12 +36,17 @@ def predict(
     ] = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Write a DICOM report, segmentation and key slices.")] = False,
     modality: Annotated[Modality | None, typer.Option(help="What the pictures show.")] = None,
+    stack: StackOption = False,
+    accessions: AccessionsOption = None,
+    send: SendOption = None,
 ) -> None:
     """Score each study, and outline and measure its lungs."""
-    from covid_bundle.imaging import find_scans
     from covid_bundle.inference import Predictor, load_model
     from covid_bundle.scoring import BatchScorer
 
+    if stack and modality is Modality.xray:
+        raise SettingError("--stack is for the slices of a CT, not for radiographs.")
+    sender, chosen = _Sender(parse_destination(send)) if send else None, chosen_accessions(accessions, paths)
     loaded = load_model(model)
     table, failed = _ResultTable(loaded.info), False
 
@@ -46,13 +54,13 @@ def predict(
         nonlocal failed
         for path in paths:
             try:
-                yield from find_scans(path, progress=True)
+                yield from _scans_at(path, loaded.info, chosen, stack)
             except StudyError as error:
                 print_error(str(error))
                 failed = True
 
     shown: Any = modality.value if modality else None
-    asked_for = {"report": report, "heat_map": heat_maps, "masks": masks, "dicom": dicom}
+    asked_for = {"report": report, "heat_map": heat_maps, "masks": masks, "dicom": dicom or send}
     outputs = [name for name, asked in asked_for.items() if asked]
     folder = output or (DEFAULT_OUTPUT if outputs else None)
     if folder:
@@ -61,6 +69,8 @@ def predict(
         results = Predictor(loaded).predict_scans(scans(), modality=shown, lobes=lobes)
     for result in results:
         failed |= result.status == "error"
+        if sender and folder:
+            sender.send(result, folder)
         if json:
             print(result.to_json(), flush=True)
         else:
@@ -70,8 +80,42 @@ def predict(
         print(printable(f"The results are in {folder}"))
         if report:
             print(f"Open {RESULTS_INDEX} there.")
-    if failed:
+    if sender and not json:
+        print(printable(f"Sent {sender.sent} results to {sender.destination}."))
+    if failed or (sender and sender.failed):
         raise typer.Exit(1)
+
+
+def _scans_at(path: str, info: "ModelInfo", accessions: list[str], stack: bool) -> Iterator["Scan"]:
+    from covid_bundle.imaging import find_scans
+    from covid_bundle.progress import track
+
+    if not is_url(path):
+        return find_scans(path, progress=True, stack=stack)
+    from covid_bundle.transfer.dicomweb import DicomWebServer
+
+    return iter(track(DicomWebServer(path, info.preprocessing.modality).scans(accessions), "Studies", "studies"))
+
+
+class _Sender:
+    """Once the destination cannot be reached it is left alone. The same command sends all again, and scores nothing."""
+
+    def __init__(self, destination: Node | str) -> None:
+        self.destination = destination
+        self.sent = 0
+        self.failed = self.is_down = False
+
+    def send(self, result: "Result", folder: Path) -> None:
+        from covid_bundle.transfer.sending import send_folder
+
+        if self.is_down or "dicom" not in result.files:
+            return
+        try:
+            send_folder(folder / result.files["dicom"], self.destination)
+            self.sent += 1
+        except DeliveryError as error:
+            print_error(f"{error} The result of {result.source} is kept; run this command again to send it.")
+            self.failed, self.is_down = True, isinstance(error, UnreachableError)
 
 
 class _ResultTable:

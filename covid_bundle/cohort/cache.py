@@ -20,14 +20,15 @@ from numpy.typing import NDArray
 from covid_bundle import imaging, processes
 from covid_bundle.cohort.table import Case
 from covid_bundle.errors import NoLungError, StudyError
-from covid_bundle.imaging import CtSlices, Preprocessing, Scan, find_scans, prepare
-from covid_bundle.imaging.discovery import only_scan
+from covid_bundle.imaging import CtSlices, Preprocessing, Scan, find_scan, find_scans, prepare
 from covid_bundle.imaging.files import File, walk
 from covid_bundle.imaging.outlining.coverage import Coverage
 from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.imaging.outlining.pattern import OpacityPattern
+from covid_bundle.imaging.picture_check import Shown
 from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.imaging.volume import DETACHED_SUFFIXES
+from covid_bundle.locations import PICTURE_CHECK
 from covid_bundle.output import atomic, write_json
 from covid_bundle.progress import track
 
@@ -36,7 +37,8 @@ from covid_bundle.progress import track
 class PreparedCase:
     """A case whose slices are in the cache. Equal slices have an equal ``fingerprint``.
 
-    ``coverage`` and ``pattern`` come from the outlines of a CT volume.
+    ``title`` is what a page may call it. ``coverage`` and ``pattern`` come from the outlines of a CT volume, and
+    ``shown`` from the check of a picture.
     """
 
     case: Case
@@ -45,6 +47,8 @@ class PreparedCase:
     slice_count: int
     fingerprint: str
     scanner: str
+    title: str = field(default="", kw_only=True)
+    shown: Shown = field(default="chest", kw_only=True)
     coverage: Coverage | None = field(default=None, kw_only=True)
     pattern: OpacityPattern | None = field(default=None, repr=False, compare=False, kw_only=True)
 
@@ -61,7 +65,15 @@ class PreparedCase:
 @dataclass(frozen=True)
 class Exclusion:
     case: Case
-    reason: str
+    error: StudyError
+
+    @property
+    def reason(self) -> str:
+        return str(self.error)
+
+
+def study_is_gone(image: Path, key: str) -> StudyError:
+    return StudyError(image, f"no longer holds the study {key}")
 
 
 def cache_folder(chosen: str | Path | None = None) -> Path:
@@ -128,19 +140,19 @@ def stamps(image: Path) -> list[object]:
 def code_digest() -> str:
     sources = [path.read_bytes() for path in sorted(Path(imaging.__file__).parent.rglob("*.py"))]
     libraries = [version(name).encode() for name in ("pillow", "imagecodecs", "scipy", "numpy")]
-    return hashlib.sha256(b"".join(sources + libraries)).hexdigest()
+    return hashlib.sha256(b"".join([*sources, *libraries, PICTURE_CHECK.read_bytes()])).hexdigest()
 
 
 def _fill(
     image: Path, entries: dict[str, Path], settings: Preprocessing, outliner: Path | None
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, StudyError]]:
     """Write the entries, by study key, reading the headers at ``image`` once. Yields the key and cause of failures."""
     keyed = set(entries) - {""}
     try:
         if "" in entries:
-            _store(only_scan(image, find_scans(image)), entries[""], settings, outliner)
+            _store(find_scan(image, stack=settings.modality == "ct"), entries[""], settings, outliner)
     except StudyError as error:
-        yield "", str(error)
+        yield "", error.with_traceback(None)
     try:
         for scan in find_scans(image, progress=len(keyed) > 1) if keyed else ():
             if scan.key in keyed and Path(scan.source) == image:
@@ -148,10 +160,10 @@ def _fill(
                 try:
                     _store(scan, entries[scan.key], settings, outliner)
                 except StudyError as error:
-                    yield scan.key, str(error)
-        yield from ((key, f"{image} no longer holds the study {key}.") for key in keyed)
+                    yield scan.key, error.with_traceback(None)
+        yield from ((key, study_is_gone(image, key)) for key in keyed)
     except StudyError as error:
-        yield from ((key, str(error)) for key in keyed)
+        yield from ((key, error.with_traceback(None)) for key in keyed)
 
 
 def _store(scan: Scan, entry: Path, settings: Preprocessing, outliner: Path | None) -> None:
@@ -169,7 +181,9 @@ def _store(scan: Scan, entry: Path, settings: Preprocessing, outliner: Path | No
     if isinstance(slices, CtSlices):
         pattern = OpacityPattern.of(slices.lungs.outline, slices.kept)
         facts |= {"coverage": slices.lungs.coverage, "pattern": asdict(pattern)}
-    write_json(entry, facts | {"scanner": scan.scanner})
+    else:
+        facts["shown"] = slices.shown
+    write_json(entry, facts | {"scanner": scan.scanner, "title": scan.title})
 
 
 def _stored(case: Case, entry: Path) -> PreparedCase:

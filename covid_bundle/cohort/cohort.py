@@ -13,7 +13,7 @@ from covid_bundle.cohort.cache import Exclusion, PreparedCase, cache_folder, pre
 from covid_bundle.cohort.groups import inseparable_groups
 from covid_bundle.cohort.leaks import shared_patient_count, split_caveats
 from covid_bundle.cohort.table import Case, read_cases
-from covid_bundle.errors import CohortError
+from covid_bundle.errors import CohortError, StudyError
 from covid_bundle.imaging import Preprocessing
 from covid_bundle.phantoms.export import MANUFACTURER, write_phantom_cohort
 from covid_bundle.settings import Settings
@@ -144,7 +144,9 @@ def without_copies_of_held_out(prepared: list[PreparedCase]) -> tuple[list[Prepa
     kept, copies = [], []
     for each in prepared:
         if each.case.split == "train" and (twin := held_out.get(each.fingerprint)):
-            copies.append(Exclusion(each.case, f"{each.case.image} is a copy of {twin.image}, which is held out."))
+            copies.append(
+                Exclusion(each.case, StudyError(each.case.image, "are copies, and the second is held out", twin.image))
+            )
         else:
             kept.append(each)
     return kept, copies

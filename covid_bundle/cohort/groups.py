@@ -22,6 +22,11 @@ def patient_key(patient: str) -> str:
     return re.sub(r"^(\d+)[.,]0$", r"\1", patient).casefold().lstrip("0") or "0"
 
 
+def owner(case: Case) -> str:
+    """Its patient or, if that is unknown, itself."""
+    return f"patient {patient_key(case.patient)}" if case.patient else str(case.identity)
+
+
 def connect(cases: Sequence[Case], digests: Sequence[str], pairs: Iterable[tuple[int, int]] = ()) -> list[int]:
     """A group for each case. Cases share one if they have the same patient or pixel digest, or are one of ``pairs``."""
     groups = DisjointSet(range(len(cases)))

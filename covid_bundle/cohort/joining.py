@@ -1,16 +1,20 @@
 """An export and a label sheet become a cohort table, and a list of all that was left out."""
 
+import csv
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from covid_bundle.classes import POSITIVE_NAMES, label_key
 from covid_bundle.cohort.dates import WINDOW_DAYS
 from covid_bundle.cohort.exported import ExportedStudy
 from covid_bundle.cohort.groups import connect
 from covid_bundle.cohort.labels import LabelRow
 from covid_bundle.cohort.matching import Matches, match
-from covid_bundle.cohort.table import Case
+from covid_bundle.cohort.table import SOURCE_COLUMNS, Case
 from covid_bundle.output import write_csv
 from covid_bundle.splits import assign_splits
 
@@ -36,6 +40,11 @@ class Joined:
     def counts(self) -> Counter[tuple[str, str]]:
         return Counter((omission.what, omission.cause) for omission in self.omissions)
 
+    @property
+    def duplicates(self) -> int:
+        """How many cases repeat the images of an earlier one."""
+        return sum(bool(case.columns.get("duplicate_of")) for case in self.cases)
+
     def write(self, table: Path) -> None:
         """Without cases, only the omissions are written."""
         write_csv(omissions_path(table), ["what", "which", "cause", "detail"], map(vars, self.omissions))
@@ -47,20 +56,38 @@ def omissions_path(table: Path) -> Path:
     return table.with_name(f"{table.stem}_excluded.csv")
 
 
+def omitted_studies(table: Path) -> Counter[str] | None:
+    """By cause, those that were left out when the table was made; None for a table that we did not make."""
+    if table.is_dir() or not omissions_path(table).is_file():
+        return None
+    with omissions_path(table).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = csv.DictReader(file)
+        if not {"what", "cause"} <= set(rows.fieldnames or ()):
+            return None
+        return Counter(row["cause"] for row in rows if row["what"] == "study")
+
+
 def join(
-    studies: Sequence[ExportedStudy], rows: Sequence[LabelRow], *, window_days: int = WINDOW_DAYS, seed: int = 0
+    studies: Sequence[ExportedStudy],
+    rows: Sequence[LabelRow],
+    *,
+    window_days: int = WINDOW_DAYS,
+    any_positive: bool = False,
+    seed: int = 0,
 ) -> Joined:
-    """A study is labelled if all its results within the window agree."""
+    """A study is labelled if all its results within the window agree or, with ``any_positive``, if one is positive."""
     matches = match(studies, rows)
     dated = any(row.day for row in rows)
     labelled, omissions = [], []
     for study, own in zip(studies, matches.rows, strict=True):
         results = [row for row in own if row.label]
         timely = [row for row in results if not (dated and study.day) or _within(row, study, window_days)]
+        if any_positive:
+            timely = [row for row in timely if POSITIVE_NAMES.fullmatch(label_key(row.label))] or timely
         if omission := _why_unlabelled(study, own, results, timely, window_days):
             omissions.append(Omission("study", study.source, *omission))
         else:
-            labelled.append((study, timely[0]))
+            labelled.append((study, min(timely, key=partial(_days_apart, study))))
     labels_of_image = defaultdict(set)
     for study, row in labelled:
         labels_of_image[study.digest].add(row.label)
@@ -74,7 +101,11 @@ def join(
 
 
 def _within(row: LabelRow, study: ExportedStudy, days: int) -> bool:
-    return bool(row.day and study.day and abs((row.day - study.day).days) <= days)
+    return _days_apart(study, row) <= days
+
+
+def _days_apart(study: ExportedStudy, row: LabelRow) -> float:
+    return abs((row.day - study.day).days) if row.day and study.day else math.inf
 
 
 def _why_unlabelled(
@@ -104,6 +135,22 @@ def _unused_rows(rows: Sequence[LabelRow], matches: Matches) -> Iterator[Omissio
             )
 
 
+def _columns(labelled: list[tuple[ExportedStudy, LabelRow]]) -> list[dict[str, str]]:
+    """The sheet's word counts over the header's. A column that is empty throughout is left out."""
+    every, firsts = [], dict[str, ExportedStudy]()
+    for study, row in labelled:
+        first = firsts.setdefault(study.digest, study)
+        own = {
+            "test_date": row.day.isoformat() if row.day else "",
+            "duplicate_of": "" if first is study else first.accession or first.patient or first.key,
+        }
+        stated = {title: cell or study.columns.get(title, "") for title, cell in row.columns.items()}
+        every.append({**study.columns, **own, **stated})
+    filled = {title for columns in every for title, cell in columns.items() if cell}
+    titles = dict.fromkeys([*SOURCE_COLUMNS, *(title for columns in every for title in columns if title in filled)])
+    return [{title: columns.get(title, "") for title in titles} for columns in every]
+
+
 def _split_cases(labelled: list[tuple[ExportedStudy, LabelRow]], seed: int) -> list[Case]:
     cases = [
         Case(
@@ -111,9 +158,9 @@ def _split_cases(labelled: list[tuple[ExportedStudy, LabelRow]], seed: int) -> l
             label=row.label,
             patient=study.patient or row.patient or None,
             study_key=study.key,
-            columns={"site": row.site or study.site, "scanner": study.scanner},
+            columns=columns,
         )
-        for study, row in labelled
+        for (study, row), columns in zip(labelled, _columns(labelled), strict=True)
     ]
     groups = connect(cases, [study.digest for study, _ in labelled])
     splits = assign_splits([case.label for case in cases], groups, seed)

@@ -10,7 +10,16 @@ from covid_bundle.classes import label_key, unify_spellings
 from covid_bundle.cohort.dates import DateOrder, infer_order, looks_like_dates, parse_date
 from covid_bundle.cohort.results import DASH, NO_RESULT, are_test_results, merge_results, unknown_results
 from covid_bundle.cohort.sheet import Sheet, column_key, read_sheet
-from covid_bundle.cohort.table import PATIENT_NAMES
+from covid_bundle.cohort.table import (
+    AGE,
+    FOLD_COLUMN,
+    KNOWN_COLUMNS,
+    MASK_COLUMNS,
+    PATIENT_NAMES,
+    SEX,
+    STUDY_COLUMN,
+    WEIGHT_COLUMN,
+)
 from covid_bundle.errors import CohortError
 
 PATIENT_COLUMNS = (*PATIENT_NAMES, "patient number", "patient no", "mrn", "medical record number")
@@ -34,7 +43,17 @@ TEST_DATE_COLUMNS = tuple(
     for event in ("test", "pcr", "rt pcr", "swab", "sample", "specimen", "collection")
     for title in (f"{event} date", f"date of {event}")
 )
-SITE_COLUMNS = ("site", "hospital", "centre", "center", "institution")
+SYNONYMS = {
+    **dict.fromkeys(("hospital", "centre", "center", "institution"), "site"),
+    **dict.fromkeys(("ageyears", "ageinyears", "patientage"), AGE),
+    **dict.fromkeys(("gender", "patientsex"), SEX),
+}
+RESERVED_COLUMNS = (
+    *("image", "label", "split", "accession", "study_date", "test_date", "duplicate_of"),
+    *(*PATIENT_NAMES, STUDY_COLUMN, FOLD_COLUMN, WEIGHT_COLUMN, *MASK_COLUMNS),
+)
+NAME_COLUMN = re.compile(r"(patients?|pt)?(first|last|middle|given|family|maiden|full|sur|fore|vor|nach)?names?")
+BIRTH_DATE_COLUMN = re.compile(r"(patients?)?(birth(date|day)?|dateofbirth|dob|born|geburtsdatum)")
 BIRTH_COLUMN = re.compile(r"birth|dob|born")
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
@@ -51,14 +70,14 @@ class ColumnNames:
 
 @dataclass(frozen=True)
 class LabelRow:
-    """``label`` is in lower case, and empty where the test gave no result."""
+    """``label`` is in lower case, and empty where the test gave no result. ``columns`` are the row's other cells."""
 
     line: int
     patient: str
     accession: str
     label: str
     day: date | None
-    site: str
+    columns: Mapping[str, str]
 
 
 def read_labels(
@@ -81,23 +100,42 @@ def read_labels(
         required["column of labels (name it with --label-column)"] = LABEL_COLUMNS
     sheet = read_sheet(path, required)
 
+    used: set[int | None] = set()
+
     def column(name: str | None, usual: Sequence[str]) -> list[str]:
-        place = sheet.find([name] if name else usual)
+        used.add(place := sheet.find([name] if name else usual))
         return ["" if place is None else cells[place] for _, cells in sheet.lines]
 
     # Naming only one of the two id columns says to match by it alone.
-    accessions = _ids(sheet, column(names.accession, () if names.patient else ACCESSION_COLUMNS))
+    accessions = plain_ids(sheet, column(names.accession, () if names.patient else ACCESSION_COLUMNS))
     # Beside accession numbers, a bare "ID" is as likely to be a row's number.
     usual = PATIENT_COLUMNS + (() if any(accessions) else BARE_ID_COLUMNS)
-    patients = _ids(sheet, column(names.patient, () if names.accession else usual))
+    patients = plain_ids(sheet, column(names.patient, () if names.accession else usual))
     date_column = (names.date or _date_column(sheet)) if with_dates else None
     dates = _dates(sheet, column(date_column, ()), date_order)
     labels = _labels(sheet, column(names.label, LABEL_COLUMNS), meanings or {})
     numbers = [number for number, _ in sheet.lines]
-    return list(map(LabelRow, numbers, patients, accessions, labels, dates, column(None, SITE_COLUMNS)))
+    titles = _kept_titles(sheet, used)
+    others = [{title: cells[place] for place, title in titles.items()} for _, cells in sheet.lines]
+    return list(map(LabelRow, numbers, patients, accessions, labels, dates, others))
 
 
-def _ids(sheet: Sheet, cells: list[str]) -> list[str]:
+def _kept_titles(sheet: Sheet, used: set[int | None]) -> dict[int, str]:
+    """What each of the sheet's other columns is called in a cohort table. Names and birth dates stay behind."""
+    titles: dict[int, str] = {}
+    taken = set(map(column_key, RESERVED_COLUMNS))
+    for place, title in enumerate(sheet.header):
+        key = column_key(title)
+        if key and place not in used and not NAME_COLUMN.fullmatch(key) and not BIRTH_DATE_COLUMN.fullmatch(key):
+            title = SYNONYMS.get(key) or KNOWN_COLUMNS.get(key, title)
+            while column_key(title) in taken:
+                title = f"sheet_{title}"
+            taken.add(column_key(title))
+            titles[place] = title
+    return titles
+
+
+def plain_ids(sheet: Sheet, cells: list[str]) -> list[str]:
     for (number, _), cell in zip(sheet.lines, cells, strict=True):
         if ROUNDED_ID.fullmatch(cell):
             raise CohortError(

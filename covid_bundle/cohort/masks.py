@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from covid_bundle.cohort.cache import Exclusion
+from covid_bundle.cohort.cache import Exclusion, study_is_gone
 from covid_bundle.cohort.table import LESION_COLUMN, LUNG_COLUMN, Case
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging import Scan, Study, find_scan, find_scans
+from covid_bundle.imaging.even_grid import EvenGrid
 from covid_bundle.imaging.files import File, exists
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES, read_volume
 from covid_bundle.progress import track
@@ -57,7 +58,7 @@ def read_masked_cases(cases: Sequence[Case]) -> Iterator[tuple[Case, MaskedStudy
         try:
             yield case, scan if isinstance(scan, Exclusion) else read_masked(scan, *outlining_masks(case))
         except StudyError as error:
-            yield case, Exclusion(case, str(error))
+            yield case, Exclusion(case, error)
 
 
 def _scans(cases: Sequence[Case]) -> Iterator[tuple[Case, Scan | Exclusion]]:
@@ -71,11 +72,9 @@ def _scans(cases: Sequence[Case]) -> Iterator[tuple[Case, Scan | Exclusion]]:
             for scan in find_scans(image) if keyed else [find_scan(image)]:
                 yield from ((case, scan) for case in waiting.pop(scan.key if keyed else "", ()))
         except StudyError as error:
-            fault = str(error)
+            fault = error
         for key, unfound in waiting.items():
-            yield from (
-                (case, Exclusion(case, fault or f"{image} no longer holds the study {key}.")) for case in unfound
-            )
+            yield from ((case, Exclusion(case, fault or study_is_gone(image, key))) for case in unfound)
 
 
 def read_masked(scan: Scan, lung_mask: Path | None, lesion_mask: Path | None) -> MaskedStudy:
@@ -89,15 +88,17 @@ def read_masked(scan: Scan, lung_mask: Path | None, lesion_mask: Path | None) ->
     for study in scan.read(SLICE_GAP_MM):
         if not isinstance(study, Study):
             raise UnsupportedStudyError(scan.source, "is not a CT volume, which outlining needs")
-        misfits = [(path, fault) for path, mask in masks.items() if (fault := _misfit(mask, study))]
-        if not misfits:
-            lungs, lesions = (masks[path].hu > 0 if path else None for path in (lung_mask, lesion_mask))
-            if lungs is not None and lesions is not None:
-                lungs |= lesions
-            return MaskedStudy(study, lungs, lesions, scan.scanner)
-        faults += misfits
-    path, fault = faults[0]
-    raise StudyError(path, f"are not on one grid: {fault}", scan.source)
+        try:
+            lungs, lesions = (
+                _fitted(path, masks[path], study, scan) if path else None for path in (lung_mask, lesion_mask)
+            )
+        except StudyError as error:
+            faults.append(error)
+            continue
+        if lungs is not None and lesions is not None:
+            lungs |= lesions
+        return MaskedStudy(study, lungs, lesions, scan.scanner)
+    raise faults[0]
 
 
 def _read_mask(path: Path) -> Study:
@@ -105,16 +106,26 @@ def _read_mask(path: Path) -> Study:
         raise StudyError(path, "does not exist")
     if not File(str(path)).has_suffix(*VOLUME_SUFFIXES):
         raise StudyError(path, "is not a NIfTI, NRRD or MetaImage file, which a mask must be")
-    return read_volume(File(str(path)), SLICE_GAP_MM)
+    return read_volume(File(str(path)))
 
 
-def _misfit(mask: Study, image: Study) -> str | None:
-    shapes = [(len(each.grid.z_mm), *each.hu.shape[1:]) for each in (mask, image)]
-    if shapes[0] != shapes[1]:
-        own, wanted = (" x ".join(map(str, shape[::-1])) for shape in shapes)
+def _fitted(path: Path, mask: Study, image: Study, scan: Scan) -> Mask:
+    """It may lie on the source's grid, or on the even one that we write for a tilted or uneven source."""
+    grid, plane = image.grid, image.hu.shape[1:]
+    if not (fault := _misfit(mask, grid.affine, (len(grid.z_mm), *plane))):
+        return grid.sample(mask.hu) > 0
+    even = EvenGrid.of(grid)
+    if _misfit(mask, even.affine, even.shape(*plane)):
+        raise StudyError(path, f"are not on one grid: {fault}", scan.source)
+    return grid.sample(even.take_back(mask.hu)) > 0
+
+
+def _misfit(mask: Study, affine: NDArray[np.float64], shape: tuple[int, ...]) -> str | None:
+    if mask.hu.shape != shape:
+        own, wanted = (" x ".join(map(str, each[::-1])) for each in (mask.hu.shape, shape))
         return f"the mask has {own} voxels, and the image {wanted}"
-    corners = np.vstack([np.indices((2, 2, 2)).reshape(3, -1) * (np.array(shapes[0])[:, None] - 1), np.ones(8)])
-    apart_mm = (mask.grid.affine - image.grid.affine) @ corners
-    if np.abs(np.linalg.solve(image.grid.affine, apart_mm)).max() > GRID_TOLERANCE_VOXELS:
+    corners = np.vstack([np.indices((2, 2, 2)).reshape(3, -1) * (np.array(shape)[:, None] - 1), np.ones(8)])
+    apart_mm = (mask.grid.affine - affine) @ corners
+    if np.abs(np.linalg.solve(affine, apart_mm)).max() > GRID_TOLERANCE_VOXELS:
         return f"the mask lies up to {np.linalg.norm(apart_mm, axis=0).max():.1f} mm away"
-    return None if mask.hu.shape == image.hu.shape else "their slices are unlike distances apart"
+    return None

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from covid_bundle.classes import label_key
+from covid_bundle.classes import NEGATIVE, POSITIVE, label_key
 
-# Each is matched against a label_key. A diagnosis, such as "normal" beside "non-COVID", is no test result.
-POSITIVE = re.compile(r"(covid(19)?|sarscov2|pcr)?(positive|pos|detected)|\++|\+ve|\(\+\)|yes|y|true|1")
-NEGATIVE = re.compile(r"(covid(19)?|sarscov2|pcr)?(negative|neg|(not|un)detected)|-ve|\(-\)|no|n|false|0")
+# Each is matched against a label_key.
 DASH = re.compile(r"[-\N{EN DASH}\N{MINUS SIGN}]")
 NO_RESULT = re.compile(
     r"#?n/?a|#[a-z/0]+[!?]|nan|null|unknown|pending|inconclusive|indeterminate|equivocal|invalid|cancell?ed|missing"

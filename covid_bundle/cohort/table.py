@@ -29,6 +29,13 @@ STUDY_COLUMN = "study_key"
 FOLD_COLUMN = "fold"
 WEIGHT_COLUMN = "sampling_weight"
 LUNG_COLUMN, LESION_COLUMN, LOBE_COLUMN = MASK_COLUMNS = "lung_mask", "lesion_mask", "lobe_mask"
+SOURCE_COLUMNS = ("site", "scanner")
+AGE, SEX, KERNEL, THICKNESS, CONTRAST = "age", "sex", "kernel", "thickness_mm", "contrast"
+# By their column_key: the columns that mean something to us, in our own spelling.
+KNOWN_COLUMNS = {
+    **{column_key(name): name for name in (*SOURCE_COLUMNS, AGE, SEX, KERNEL, THICKNESS, CONTRAST)},
+    **{column_key(name): name for name in (WEIGHT_COLUMN, *MASK_COLUMNS)},
+}
 
 
 @dataclass(frozen=True)
@@ -81,13 +88,17 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(_resolved(path), folder.resolve())).as_posix()
 
 
+def table_of(data: Path) -> Path:
+    """A folder stands for the table in it, if it has one."""
+    return data / TABLE_IN_FOLDER if (data / TABLE_IN_FOLDER).is_file() else data
+
+
 def read_cases(data: Path, *, check_images: bool = True, labelled: bool = True) -> list[Case]:
     """Read a cohort table, a Decathlon-style list, a folder that holds a ``cohort.csv``, or a folder of classes.
 
     Unless ``labelled``, a table may lack labels, as one of masks may.
     """
-    if (data / TABLE_IN_FOLDER).is_file():
-        data /= TABLE_IN_FOLDER
+    data = table_of(data)
     cases = list(_folder_cases(data) if data.is_dir() else _table_cases(data, check_images, labelled))
     if not cases:
         raise CohortError(f"{data} has no subfolders with images; it needs one for each class.")
@@ -102,9 +113,8 @@ def _table_cases(table: Path, check_images: bool, labelled: bool) -> Iterator[Ca
         needed = ("image", "label") if labelled else ("image",)
         sheet = read_sheet(table, {f"column named {name}": [name] for name in needed})
     places = [sheet.find(names) for names in (["image"], ["label"], PATIENT_NAMES, ["split"], [STUDY_COLUMN])]
-    spellings = {column_key(name): name for name in ("site", "scanner", WEIGHT_COLUMN, *MASK_COLUMNS)}
     others = {
-        index: spellings.get(column_key(title), title)
+        index: KNOWN_COLUMNS.get(column_key(title), title)
         for index, title in enumerate(sheet.header)
         if title and index not in places
     }

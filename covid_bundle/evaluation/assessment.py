@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,19 @@ import numpy as np
 from covid_bundle import caveats, formats
 from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes
-from covid_bundle.cohort.cache import PreparedCase
+from covid_bundle.cohort.cache import Exclusion, PreparedCase
 from covid_bundle.cohort.groups import patient_key
-from covid_bundle.cohort.sheet import column_key
-from covid_bundle.cohort.table import FOLD_COLUMN
+from covid_bundle.cohort.table import AGE, FOLD_COLUMN, SEX, SOURCE_COLUMNS, Case
 from covid_bundle.errors import CohortError, SettingError
+from covid_bundle.evaluation.characteristics import characteristics
+from covid_bundle.evaluation.clinical import beside_model, clinical_figures
+from covid_bundle.evaluation.columns import OPACITY, column_value, find_columns, group_of, in_order, number_in
+from covid_bundle.evaluation.flow import SPLIT_WORDS, flow
 from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.scoring import CaseScore, score_patients, score_rows
-from covid_bundle.evaluation.subset import SOURCE_COLUMNS, Subset, column_value
+from covid_bundle.evaluation.subset import Subset
 from covid_bundle.evaluation.summary import Summary, summarize
+from covid_bundle.imaging.picture_check import refusal
 from covid_bundle.inference import ModelInfo, Predictor
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Probabilities
@@ -40,7 +45,9 @@ class Assessment:
     """Each row gets the label that ``predict`` would give it; a part of a chest keeps even a normal one.
 
     Attributes:
-        by: columns to group by, beside the source's.
+        by: columns to group by, beside the source's, sex and age.
+        against: columns of numbers to set beside the model.
+        prevalence: that for which predictive values are given; None is the cases' own.
         folds: in a cross-validation, the model that scored each value of the column ``fold``.
     """
 
@@ -49,6 +56,12 @@ class Assessment:
     slice_scores: Probabilities
     by: Sequence[str] = ()
     folds: Mapping[str, ModelInfo] = field(default_factory=dict)
+    against: Sequence[str] = ()
+    prevalence: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.prevalence is not None and not (isinstance(self.prevalence, float) and 0 < self.prevalence < 1):
+            raise SettingError(f"The prevalence must be a share between 0 and 1, not {self.prevalence!r}.")
 
     @property
     def classes(self) -> Classes:
@@ -71,15 +84,24 @@ class Assessment:
         decisions = [self._model_of(patient).decision("ct") for patient in patients]
         return self._predictions(patients, decisions) if patients else None
 
-    @property
-    def not_scored(self) -> int:
-        return len(self.subset.excluded) + len(self.subset.cases) - len(self.rows)
+    @cached_property
+    def positive_or_not(self) -> Predictions:
+        return self.by_image.one_against_rest(self.classes.index(self.classes.positive))
+
+    @cached_property
+    def without_score(self) -> list[Exclusion]:
+        scored, modality = {row.first.file for row in self.rows}, self.info.preprocessing.modality
+        refused = (each for each in self.subset.cases if each.file not in scored)
+        return [
+            *self.subset.excluded,
+            *(Exclusion(each.case, refusal(each.case.image, each.shown, modality)) for each in refused),
+        ]
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:
         """Those of the models, of the cases, and of the scoring."""
         of_models = [model.caveats for model in self.folds.values()] or [self.info.caveats]
-        of_scoring = [caveats.not_scored(self.not_scored)] if self.not_scored else []
+        of_scoring = [caveats.not_scored(len(self.without_score))] if self.without_score else []
         present = set(self.by_image.truth.tolist())
         if missing := [name for index, name in enumerate(self.classes.names) if index not in present]:
             of_scoring.append(caveats.missing_classes(missing))
@@ -88,22 +110,30 @@ class Assessment:
     @cached_property
     def report(self) -> dict[str, Any]:
         """What evaluation.json holds."""
-        classes = self.classes
+        classes, present = self.classes, self.subset.cases[0].case.columns
+        by, against = find_columns(self.by, present), find_columns(self.against, [OPACITY, *present])
+        columns, has_both = dict.fromkeys([*SOURCE_COLUMNS, SEX, AGE, *by]), np.ptp(self.positive_or_not.truth) > 0
         by_image = summarize(self.by_image, classes)
         report = {
             "model": " ".join(each.id for each in self.folds.values()) or self.info.id,
             "split": self.subset.split,
+            "unit": self.subset.unit,
             "n": by_image["n"],
             "accuracy": by_image["overall"]["accuracy"]["value"],
             "auc": by_image["overall"]["auc"]["value"],
             "classes": list(classes.names),
             "positive_class": classes.positive,
-            "not_scored": self.not_scored,
+            "not_scored": len(self.without_score),
             "seen_in_training": sum(bool(self.subset.seen_as(each)) for each in self.subset.cases),
+            "used_for_calibration": sum(each.file in self.subset.calibrated_on for each in self.subset.cases),
             "caveats": caveats.sentences(self.caveats),
             "by_image": by_image,
             "by_patient": self.by_patient and summarize(self.by_patient, classes),
-            "by_column": {column: groups for column in self._columns() if (groups := self._groups(column))},
+            "by_column": {column: groups for column in columns if (groups := self._groups(column, column in by))},
+            "clinical": clinical_figures(self.positive_or_not, self.prevalence) if has_both else None,
+            "against": {column: self._beside_model(column) for column in against},
+            "flow": list(flow(self.subset, self.without_score, len(self.rows))),
+            "characteristics": characteristics(self._sets(), [*by, *against]),
         }
         return formats.EVALUATION.stamp(report)
 
@@ -120,21 +150,29 @@ class Assessment:
         )
         return predictions if self.classes == self.info.classes else predictions.one_against_rest(positive)
 
-    def _columns(self) -> list[str]:
-        known = {column_key(name): name for name in (*self.subset.cases[0].case.columns, *SOURCE_COLUMNS)}
-        for name in self.by:
-            if column_key(name) not in known:
-                raise SettingError(f"The data has no column {name!r} to group by; it has {', '.join(known.values())}.")
-        return list(dict.fromkeys([*SOURCE_COLUMNS, *(known[column_key(name)] for name in self.by)]))
-
-    def _groups(self, column: str) -> dict[str, Summary]:
-        values = np.array([column_value(row.first, column) or "(none)" for row in self.rows])
-        distinct = np.unique(values).tolist()
-        if column in SOURCE_COLUMNS and not 1 < len(distinct) <= MAX_GROUPS:
+    def _groups(self, column: str, is_asked_for: bool) -> dict[str, Summary]:
+        values = np.array([group_of(column, column_value(row.first, column)) for row in self.rows])
+        distinct = in_order(values.tolist())
+        if not is_asked_for and not 1 < len(distinct) <= MAX_GROUPS:
             return {}
         if len(distinct) > MAX_GROUPS:
             raise SettingError(f"The column {column} has {len(distinct)} values; we group by at most {MAX_GROUPS}.")
         return {value: summarize(self.by_image[values == value], self.classes) for value in distinct}
+
+    def _beside_model(self, column: str) -> dict[str, Any]:
+        values = np.array([number_in(column, column_value(row.first, column)) for row in self.rows])
+        if np.isnan(values).all():
+            raise CohortError(f"The column {column} has no number for any case that was scored.")
+        return beside_model(self.positive_or_not, values)
+
+    def _sets(self) -> dict[str, list[Case]]:
+        """The cases that were scored, those of each class among them, and the table's other splits."""
+        sets = {"Scored": [row.first.case for row in self.rows]}
+        for index, name in enumerate(self.classes.names):
+            sets[f"Scored: {name}"] = list(compress(sets["Scored"], self.by_image.truth == index))
+        for split, word in SPLIT_WORDS.items():
+            sets[f"The {word} set"] = [case for case in self.subset.others if case.split == split]
+        return {name: cases for name, cases in sets.items() if cases}
 
 
 def _owner(each: PreparedCase) -> str:

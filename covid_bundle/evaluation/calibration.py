@@ -30,20 +30,37 @@ def fit_decisions(
         truth, probabilities = _arrays(rows)
         for_images = Decision(fit_threshold(probabilities[:, positive], truth == positive, target_sensitivity))
 
-    pictures = [row for row in rows if row.first.kind != "ct"]
-    studies = [row for row in rows if row.first.kind == "ct" and row.first.coverage != "part"]
-    if modality == "xray":  # a radiograph is a study, but only ids show that they are not all one patient's
-        studies += [row for row in pictures if row.first.case.patient]
-    else:
-        studies += score_patients(pictures, pooling)
+    # A radiograph is a study, but only ids show that they are not all one patient's.
+    studies = whole_studies(
+        [row for row in rows if row.first.kind == "ct" or row.first.case.patient], pooling, modality
+    )
     findings = [index for index, name in enumerate(classes.names) if name != classes.uninformative]
-    studies = [study for study in studies if study.truth in findings]
     if min(sum(study.truth == index for study in studies) for index in findings) < MIN_GROUPS_PER_CLASS:
         return for_images, None
     truth, probabilities = _arrays(studies)
     for_studies = fit_calibration(probabilities, truth, classes)
     threshold = fit_threshold(for_studies.calibrate(probabilities)[:, positive], truth == positive, target_sensitivity)
     return for_images, replace(for_studies, threshold=threshold)
+
+
+def whole_studies(rows: Sequence[CaseScore], pooling: Pooling, modality: Modality) -> list[CaseScore]:
+    """What calibration is applied to: whole chests, radiographs, and each known patient's CT pictures pooled."""
+    pictures = [row for row in rows if row.first.kind != "ct"]
+    studies = [row for row in rows if row.first.kind == "ct" and row.first.coverage != "part"]
+    studies += pictures if modality == "xray" else score_patients(pictures, pooling)
+    return [study for study in studies if pooling.classes.names[study.truth] != pooling.classes.uninformative]
+
+
+def fit_against_rest(studies: Sequence[CaseScore], classes: Classes, target_sensitivity: float | None) -> Decision:
+    """A decision on the positive class alone, which keeps the studies in their order and needs no other label."""
+    positive, (truth, probabilities) = classes.index(classes.positive), _arrays(studies)
+    is_positive, scores = truth == positive, probabilities[:, positive]
+    pairs = np.stack([1 - scores, scores], 1)
+    decision = replace(
+        fit_calibration(pairs, is_positive.astype(np.intp), classes.positive_or_not()), against_rest=positive
+    )
+    threshold = fit_threshold(decision.calibrate(probabilities)[:, positive], is_positive, target_sensitivity)
+    return replace(decision, threshold=threshold)
 
 
 def fit_calibration(probabilities: Probabilities, truth: NDArray[np.intp], classes: Classes) -> Decision:

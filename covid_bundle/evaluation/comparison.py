@@ -12,41 +12,35 @@ import numpy as np
 from covid_bundle import formats
 from covid_bundle.caveats import sentences
 from covid_bundle.classes import Classes
+from covid_bundle.cohort.table import read_cases
 from covid_bundle.errors import SettingError
 from covid_bundle.evaluation.assessment import Assessment, score_slices
 from covid_bundle.evaluation.intervals import estimate, resample
 from covid_bundle.evaluation.metrics import Predictions, Values, measure
-from covid_bundle.evaluation.subset import load_subset
+from covid_bundle.evaluation.subset import Subset, load_subset, usual_split
 from covid_bundle.evaluation.summary import HEADLINE, headline_column, summarize
 from covid_bundle.formats import SPLIT_OF_RUN
-from covid_bundle.inference import Predictor
+from covid_bundle.inference import Model, Predictor
 
 TIMED_BATCHES, BATCH_SIZE = 5, 8
 
 
-def compare_models(models: Sequence[Path], data: Path | None = None, split: str = "test") -> dict[str, Any]:
+def compare_models(models: Sequence[Path], data: Path | None = None, split: str | None = None) -> dict[str, Any]:
     """What comparison.json holds. Without ``data``, the cases are those of the first run's own split."""
     names = [path.resolve().name for path in models]
     names = names if len(set(names)) == len(names) else [f"{number}: {name}" for number, name in enumerate(names, 1)]
     predictors = [Predictor(path) for path in models]
-    first = predictors[0].model
-    classes = first.info.classes
-    for path, predictor in zip(models, predictors, strict=True):
-        info = predictor.model.info
-        if (info.classes, info.preprocessing.modality) != (classes, first.info.preprocessing.modality):
-            raise SettingError(f"{path} has other classes or another modality than {models[0]}.")
-    if data is None and first.run is None:
-        raise SettingError(f"{models[0]} is not a run, so it has no split of its own; name the data with --data.")
-    subsets = [load_subset(each.model, data or models[0] / SPLIT_OF_RUN, split) for each in predictors]
+    subsets = _subsets(dict(zip(names, (each.model for each in predictors), strict=True)), data, split)
     assessments = [
         Assessment(each.model.info, subset, score_slices(each, subset))
         for each, subset in zip(predictors, subsets, strict=True)
     ]
     predictions = _on_common_cases(assessments)
     classes = subsets[0].classes
-    baseline_parameters = first.info.training.parameters
+    baseline_parameters = predictors[0].model.info.training.parameters
     comparison = {
         "split": subsets[0].split,
+        "unit": subsets[0].unit,
         "n": len(predictions[0]),
         "classes": list(classes.names),
         "models": [
@@ -67,6 +61,25 @@ def compare_models(models: Sequence[Path], data: Path | None = None, split: str 
         "differences": paired_differences(dict(zip(names, predictions, strict=True)), classes),
     }
     return formats.COMPARISON.stamp(comparison)
+
+
+def _subsets(models: dict[str, Model], data: Path | None, split: str | None) -> list[Subset]:
+    """Models with other classes than each other's are compared on whether a case is positive."""
+    (first_name, first), *_ = models.items()
+    for name, model in models.items():
+        if model.info.preprocessing.modality != first.info.preprocessing.modality:
+            raise SettingError(f"{name} is for another modality than {first_name}.")
+        if not model.info.classes.asks_the_same_as(first.info.classes):
+            raise SettingError(f"{name} has another positive class than {first_name}.")
+    if not (data := data or next((model.run / SPLIT_OF_RUN for model in models.values() if model.run), None)):
+        raise SettingError("No model is a run with a split of its own; name the data with --data.")
+    split = split or usual_split(list(models.values()), read_cases(data))
+    every = {model.info.classes for model in models.values()}
+    negatives = {name for classes in every for name in classes.names if name != classes.positive}
+    subsets = [load_subset(model, data, split, other_classes=negatives) for model in models.values()]
+    if len(every) == 1:
+        return subsets
+    return [replace(subset, classes=subset.classes.positive_or_not()) for subset in subsets]
 
 
 def paired_differences(predictions: dict[str, Predictions], classes: Classes) -> list[dict[str, Any]]:

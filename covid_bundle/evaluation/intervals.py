@@ -11,11 +11,12 @@ from covid_bundle.evaluation.metrics import Predictions, Values, measure
 
 RESAMPLES = 2000
 TAIL = 0.025
+UNBOUNDED = 1e300  # stands in for infinity, among which no quantile can be interpolated
 WEIGHTS_AT_ONCE = 2_000_000  # bounds the memory
 
 
 class Estimate(TypedDict):
-    """Each is None where it is undefined, as sensitivity is without a positive case."""
+    """Each is None where it is undefined, as sensitivity is without a positive case. A ratio may lack only ``high``."""
 
     value: float | None
     low: float | None
@@ -45,10 +46,12 @@ def estimate(value: float, resampled: Values, trials: int | None = None) -> Esti
     be a point. For a proportion of so many independent ``trials``, it is then Clopper and Pearson's, and
     otherwise there is none.
     """
-    resampled = resampled[np.isfinite(resampled)]
+    resampled = resampled[~np.isnan(resampled)]
     if not np.isfinite(value) or not len(resampled):
         return {"value": None, "low": None, "high": None}
-    low, high = np.quantile(resampled, [TAIL, 1 - TAIL]).tolist()
+    low, high = np.quantile(np.minimum(resampled, UNBOUNDED), [TAIL, 1 - TAIL]).tolist()
+    if high > resampled[np.isfinite(resampled)].max(initial=-np.inf):
+        return {"value": float(value), "low": low if low < UNBOUNDED else None, "high": None}
     if trials and np.isclose(low, high):
         hits, misses = value * trials, (1 - value) * trials
         low = float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 def labelled_subset(
     model: Model,
     data: str | os.PathLike[str] | None,
-    split: str,
+    split: str | None,
     outlines: OutlineAssessment | None,
     cache_dir: str | Path | None = None,
 ) -> Subset | None:
@@ -29,7 +29,7 @@ def labelled_subset(
     if not any(case.label for case in read_cases(Path(str(data)), labelled=False)):
         return None
     try:
-        return load_subset(model, data, split, cache_dir)
+        return load_subset(model, data, outlines.split, cache_dir)
     except CohortError as error:
         logger.warning("Only the outlines are judged, and not the labels: %s", error)
         return None

@@ -62,7 +62,7 @@ def measure(predictions: Predictions, weights: Values | None = None) -> dict[str
             "recall": hits / actual,
             "f1": 2 * hits / (actual + called),
             "auc": np.stack(
-                [_auc(*pair, weights) for pair in zip(is_class.T, predictions.probabilities.T, strict=True)], 1
+                [auc(*pair, weights) for pair in zip(is_class.T, predictions.probabilities.T, strict=True)], 1
             ),
             "kappa": _kappa(accuracy, (actual * called + (total - actual) * (total - called)) / total**2),
         }
@@ -87,7 +87,7 @@ def _kappa(observed: Values, by_chance: Values) -> Values:
     return (observed - by_chance) / (1 - by_chance)
 
 
-def _auc(is_positive: NDArray[np.bool_], scores: Values, weights: Values) -> Values:
+def auc(is_positive: NDArray[np.bool_], scores: Values, weights: Values) -> Values:
     """The chance that a positive outranks a negative, with ties as half."""
     order = np.argsort(scores, kind="stable")
     _, starts = np.unique(scores[order], return_index=True)

@@ -35,13 +35,14 @@ def score_rows(
 ) -> list[CaseScore]:
     """A volume is pooled, and is missing if all of it is called NiCT. A picture keeps its own scores, NiCT too.
 
-    A finished ``model`` may have a rule for volumes in place of pooling.
+    A finished ``model`` may have a rule for volumes in place of pooling, and refuses pictures that show no chest.
     """
     rows = []
     for each, scores in zip(cases, by_case(cases, slice_scores), strict=True):
-        probabilities = scores[0]
         if each.kind == "ct":
             probabilities = model.study_probabilities(scores, each.pattern) if model else pooling(scores)
+        else:
+            probabilities = model.picture_probabilities(scores[0], each.shown) if model else scores[0]
         if probabilities is not None:
             rows.append(CaseScore((each,), pooling.classes.index(each.case.label), probabilities))
     return rows

@@ -16,7 +16,7 @@ from covid_bundle.errors import SettingError
 from covid_bundle.export.tracing import write_places, write_traced
 from covid_bundle.inference.model import Model, ModelInfo, StoredOutliner
 from covid_bundle.locations import BUNDLE_ROOT, CONFIGS
-from covid_bundle.output import atomic, require_unused, write_json, write_text
+from covid_bundle.output import atomic, require_unused, write_json, write_lines, write_text
 from covid_bundle.reports.model_card import data_license, model_card, with_results
 from covid_bundle.weights import load_network, network_arguments
 
@@ -36,7 +36,7 @@ def export_model(model: Model, output: Path, evaluation: Path | None = None) -> 
         info = with_results(info, report)
     if outliner and info.outliner:
         outliner = replace(outliner, info=info.outliner)
-    write_bundle(info, load_network(model), model.fingerprints(), output, outliner)
+    write_bundle(info, load_network(model), model.fingerprints(), output, outliner, model.calibration_fingerprints())
 
 
 def write_bundle(
@@ -45,6 +45,7 @@ def write_bundle(
     fingerprints: Iterable[str],
     output: Path,
     outliner: StoredOutliner | None = None,
+    calibration_fingerprints: Iterable[str] = (),
 ) -> None:
     """Write and verify the bundle beside ``output``, which it replaces only once it is whole.
 
@@ -52,22 +53,31 @@ def write_bundle(
         network: with its weights, on the CPU.
         fingerprints: of the images that it was trained on.
         outliner: for a CT model. It takes the place of whichever ``info`` names.
+        calibration_fingerprints: of the images that ``calibrate`` used.
     """
     info = replace(info, outliner=outliner.info if outliner else None)
-    metadata = _metadata(info)
     with atomic(output) as root:
+        metadata = write_description(info, root)
         (root / formats.WEIGHTS).parent.mkdir(parents=True)
         torch.save(network.state_dict(), root / formats.WEIGHTS)
         write_traced(network, info.preprocessing.input_shape, root / formats.TORCHSCRIPT, root / formats.ONNX, metadata)
-        write_text(root / formats.FINGERPRINTS, "".join(f"{each}\n" for each in sorted(set(fingerprints))))
+        write_lines(root / formats.FINGERPRINTS, fingerprints)
         write_places(network, info.preprocessing.input_shape, root / formats.HEAT_ONNX)
         if outliner:
             outliner.copy_to(root)
-        write_json(root / formats.METADATA, metadata)
-        _write_configs(info, root / "configs")
-        write_text(root / formats.MODEL_CARD, model_card(info))
-        write_text(root / formats.DATA_LICENSE, data_license(info))
-        shutil.copyfile(BUNDLE_ROOT / "LICENSE", root / "LICENSE")
+        if info.calibrated_on:
+            write_lines(root / formats.CALIBRATION_FINGERPRINTS, calibration_fingerprints)
+
+
+def write_description(info: ModelInfo, root: Path) -> dict[str, Any]:
+    """All of a bundle but its models. Returns the metadata."""
+    metadata = _metadata(info)
+    write_json(root / formats.METADATA, metadata)
+    _write_configs(info, root / "configs")
+    write_text(root / formats.MODEL_CARD, model_card(info))
+    write_text(root / formats.DATA_LICENSE, data_license(info))
+    shutil.copyfile(BUNDLE_ROOT / "LICENSE", root / "LICENSE")
+    return metadata
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from covid_bundle.errors import ModelError
 from covid_bundle.export.tracing import write_onnx
 from covid_bundle.imaging.outlining.framing import network_input
 from covid_bundle.imaging.outlining.outliner import Outliner
-from covid_bundle.output import write_text
+from covid_bundle.output import write_lines
 
 TOLERANCE = 1e-3  # of a probability
 
@@ -26,7 +26,7 @@ def write_outliner(network: nn.Module, size: int, fingerprints: Iterable[str], r
         size: of its input, in pixels.
         fingerprints: of the studies that it was trained on.
     """
-    write_text(root / formats.OUTLINER_FINGERPRINTS, "".join(f"{each}\n" for each in sorted(set(fingerprints))))
+    write_lines(root / formats.OUTLINER_FINGERPRINTS, fingerprints)
     torch.save(network.eval().state_dict(), root / formats.OUTLINER_WEIGHTS)
     rows, columns = np.indices((size, size), np.float32) / size
     image = torch.from_numpy(network_input(600 * np.sin(7 * rows) * np.cos(7 * columns) - 400))[None, None]

@@ -1,6 +1,7 @@
 """A network as TorchScript and as ONNX."""
 
 import io
+import json
 import warnings
 import zipfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def write_traced(
         warnings.simplefilter("ignore")
         traced = torch.jit.trace(network, example, check_trace=False)
         save_net_with_metadata(traced, str(torchscript), include_config_vals=False, meta_values=metadata)
-        _remove_source_paths(torchscript)
+        replace_metadata(torchscript, metadata)
         write_onnx(network, example, onnx)
         images = _test_images(shape)
         batch = torch.from_numpy(images)[:, None] / 255
@@ -70,12 +71,12 @@ def write_onnx(network: nn.Module, example: torch.Tensor, path: Path) -> None:
     )
 
 
-def _remove_source_paths(torchscript: Path) -> None:
-    """Tracing notes the file and line of each step, and with them a user's folders."""
+def replace_metadata(torchscript: Path, metadata: dict[str, Any]) -> None:
+    """Source paths go too: tracing notes the file and line of each step, and with them a user's folders."""
     with zipfile.ZipFile(io.BytesIO(torchscript.read_bytes())) as old, zipfile.ZipFile(torchscript, "w") as new:
-        for entry in old.infolist():
-            if not entry.filename.endswith(".debug_pkl"):
-                new.writestr(entry.filename, old.read(entry))
+        for name in old.namelist():
+            if not name.endswith(".debug_pkl"):
+                new.writestr(name, json.dumps(metadata) if name.endswith("/extra/metadata.json") else old.read(name))
 
 
 def _test_images(shape: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.uint8]]:

@@ -4,20 +4,20 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.dicom.header import MisnamedFileError, read_frames
 from covid_bundle.imaging.dicom.index import IndexedStudy, StudyIndex
 from covid_bundle.imaging.files import ARCHIVE_SUFFIXES, File, exists, walk
 from covid_bundle.imaging.picture import PICTURE_SUFFIXES, Picture
-from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, LoadedScan, Scan, UnopenedScan
+from covid_bundle.imaging.scan import BrokenScan, DicomScan, FileScan, LoadedScan, Scan, StackScan, UnopenedScan
+from covid_bundle.imaging.stack import in_natural_order
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.tensors import voxels_and_affine
-from covid_bundle.imaging.volume import VOLUME_SUFFIXES
+from covid_bundle.imaging.volume import VOLUME_SUFFIXES, bare_array_fault
 from covid_bundle.progress import track
 
 IN_MEMORY = "The study"
@@ -48,27 +48,27 @@ def load_study(path: str | os.PathLike[str]) -> Study | Picture:
     return next(find_scan(path).read())
 
 
-def find_scan(path: str | os.PathLike[str]) -> Scan:
+def find_scan(path: str | os.PathLike[str], *, stack: bool = False) -> Scan:
     """The one study at ``path``."""
-    return only_scan(path, find_scans(path))
+    return _only_scan(path, find_scans(path, stack=stack))
 
 
-def as_scan(study: Any) -> Scan:
+def as_scan(study: Any, *, stack: bool = False) -> Scan:
     """The one study at a path, or a Scan, a Study, a Picture, or a MetaTensor in Hounsfield units."""
     if isinstance(study, Scan):
         return study
     if isinstance(study, str | os.PathLike):
-        return find_scan(study)
+        return find_scan(study, stack=stack)
     if isinstance(study, Study | Picture):
         return LoadedScan(IN_MEMORY, study)
     voxels, affine = voxels_and_affine(study)
     source = str(study.meta.get("filename_or_obj", IN_MEMORY))
-    if np.array_equal(study.affine.cpu(), np.eye(4)):  # what MONAI gives a tensor that came without one
-        return BrokenScan(source, UnsupportedStudyError(source, "does not say how the patient lies: it has no affine"))
+    if fault := bare_array_fault(source, study.affine.cpu()):
+        return BrokenScan(source, fault)
     return LoadedScan(source, Study.of(voxels, affine))
 
 
-def only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
+def _only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
     studies: list[Scan] = []
     for scan in scans:
         if not isinstance(scan, UnopenedScan):
@@ -78,13 +78,16 @@ def only_scan(path: str | os.PathLike[str], scans: Iterable[Scan]) -> Scan:
     return studies[0] if studies else scan
 
 
-def find_scans(path: str | os.PathLike[str], *, progress: bool = False) -> Iterator[Scan]:
-    """Every study at or under ``path``, by its headers. Raises StudyError if there is none."""
+def find_scans(path: str | os.PathLike[str], *, progress: bool = False, stack: bool = False) -> Iterator[Scan]:
+    """Every study at or under ``path``, by its headers. Raises StudyError if there is none.
+
+    With ``stack``, the pictures of each folder are the slices of one CT.
+    """
     path = Path(path)
     if not exists(path):
         raise StudyError(path, "does not exist")
     found = False
-    for scan in _scans(path, progress):
+    for scan in _scans(path, progress, stack):
         found = True
         yield scan
     if found:
@@ -104,7 +107,7 @@ def is_mask(file: File, root: Path) -> bool:
     return named or any(folder.lower().split()[-1] in MASK_FOLDERS for folder in folders if folder.strip())
 
 
-def _scans(root: Path, progress: bool) -> Iterator[Scan]:
+def _scans(root: Path, progress: bool, stack: bool) -> Iterator[Scan]:
     loose: list[File] = []
     damaged: dict[str, list[tuple[File, StudyError]]] = defaultdict(list)
     with closing(StudyIndex()) as index:
@@ -128,14 +131,20 @@ def _scans(root: Path, progress: bool) -> Iterator[Scan]:
                 yield UnopenedScan(str(file), UnsupportedStudyError(file, cause))
         # Pictures that come with DICOM are a viewer's previews and icons.
         wanted = VOLUME_SUFFIXES if len(index) else VOLUME_SUFFIXES + PICTURE_SUFFIXES
-        scans = _dicom_and_loose(root, index, damaged, [file for file in loose if file.has_suffix(*wanted)])
-        total = len(index) + sum(file.has_suffix(*wanted) for file in loose)
-        yield from track(scans, "Studies", "studies", total) if progress else scans
+        others = list(_loose_scans((file for file in loose if file.has_suffix(*wanted)), stack))
+        scans = chain(_dicom_scans(root, index, damaged), others)
+        yield from track(scans, "Studies", "studies", len(index) + len(others)) if progress else scans
 
 
-def _dicom_and_loose(
-    root: Path, index: StudyIndex, damaged: dict[str, list[tuple[File, StudyError]]], loose: list[File]
-) -> Iterator[Scan]:
+def _loose_scans(files: Iterable[File], stack: bool) -> Iterator[Scan]:
+    groups: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        groups[file.folder if stack and file.has_suffix(*PICTURE_SUFFIXES) else str(file)].append(file)
+    for source, group in groups.items():
+        yield StackScan(source, in_natural_order(group)) if len(group) > 1 else FileScan(str(group[0]), group[0])
+
+
+def _dicom_scans(root: Path, index: StudyIndex, damaged: dict[str, list[tuple[File, StudyError]]]) -> Iterator[Scan]:
     for study in index:
         own = [(folder, fault) for folder in sorted(study.own_folders) for _, fault in damaged.get(folder, ())]
         yield DicomScan(_source(study, root), study.frames, tuple(own))
@@ -144,7 +153,6 @@ def _dicom_and_loose(
         junk = any_study and len(files) == 1 and isinstance(files[0][1], MisnamedFileError)
         if not (junk or index.has_one_study(folder)):  # no study can be blamed, so the files answer for themselves
             yield from (BrokenScan(str(file), error) for file, error in files)
-    yield from (FileScan(str(file), file) for file in loose)
 
 
 def _source(study: IndexedStudy, root: Path) -> str:

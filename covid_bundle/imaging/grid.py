@@ -21,6 +21,7 @@ class Grid:
         reorientation: from the source's own order of axes, which for DICOM is column, row, slice.
         gap_mm: about how far apart the sampled slices are; 0 samples all.
         frames: for DICOM, each slice's.
+        is_estimated: whether the source states no geometry, so that no length or volume may be reported.
     """
 
     affine: NDArray[np.float64]
@@ -28,6 +29,16 @@ class Grid:
     reorientation: Reorientation
     gap_mm: float = 0
     frames: tuple[Frame, ...] = ()
+    is_estimated: bool = False
+
+    @property
+    def numbers(self) -> list[int]:
+        """What a viewer calls each slice: its DICOM instance or frame number, or else its place in the source."""
+        stated = [frame.instance_number for frame in self.frames]
+        if stated and None not in stated:
+            return [int(number or 0) for number in stated]
+        places = range(1, len(self.z_mm) + 1)
+        return list(reversed(places) if 0 in self.reorientation.flipped else places)
 
     @property
     def slice_mm(self) -> float:
@@ -58,8 +69,3 @@ class Grid:
         if self.step == 1:
             return sampled
         return sampled[np.minimum(np.arange(len(self.z_mm)) // self.step, len(sampled) - 1)]
-
-    def restore(self, sampled: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        """A volume like the Study's, as the source stores its own, with its affine to LPS."""
-        voxels = self.spread(sampled)
-        return self.reorientation.undo(voxels), self.reorientation.undo_affine(self.affine, voxels.shape)

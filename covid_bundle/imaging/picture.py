@@ -5,13 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFilter, ImageOps, UnidentifiedImageError
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
 from covid_bundle.imaging.limits import check_size
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+FIELD_MM = 350  # a picture of a CT slice does not say how wide it is; this is usual
+AIR_HU = -1000
+BODY_HU, SATURATED_HU = -20, -100  # what a picture's bright part stands for, and its white if the body is all white
 
 
 @dataclass(frozen=True)
@@ -61,3 +64,18 @@ def stretch_to_grey(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Map the lowest value to 0 and the highest to 255."""
     values = np.nan_to_num(values.astype(np.float32))
     return np.rint((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
+
+
+def estimated_hu(grey: NDArray[np.uint8], dark_hu: float = AIR_HU) -> NDArray[np.float32]:
+    """Undo an unknown window by two levels that every CT slice has: air, and the body."""
+    smooth = np.asarray(Image.fromarray(grey[::2, ::2]).filter(ImageFilter.MedianFilter(3)))
+    middle = (int(smooth.min()) + int(smooth.max())) / 2
+    dark = smooth[smooth < middle]
+    if not len(dark):
+        return np.full(grey.shape, dark_hu, np.float32)
+    scanned = dark[dark > 8]  # black is padding, unless the window has made air black too
+    air = np.percentile(scanned if len(scanned) > len(dark) / 2 else dark, 8)
+    body = np.median(smooth[smooth >= middle])
+    body_hu = SATURATED_HU if body > 250 else BODY_HU
+    hu = dark_hu + (np.arange(256) - air) * (body_hu - dark_hu) / (body - air)
+    return np.maximum(hu, -1024).astype(np.float32)[grey]

@@ -13,6 +13,7 @@ from covid_bundle.imaging.outlining.lungs import Lungs
 from covid_bundle.imaging.outlining.outline import NOT_LUNG, Outline
 from covid_bundle.imaging.outlining.outliner import stored_outliner
 from covid_bundle.imaging.picture import Picture
+from covid_bundle.imaging.picture_check import Shown, what_is_shown
 from covid_bundle.imaging.plausibility import check_orientation, check_units
 from covid_bundle.imaging.scan import Scan
 from covid_bundle.imaging.study import Study
@@ -81,6 +82,7 @@ class PictureSlices:
 
     study: Picture
     images: NDArray[np.uint8]
+    shown: Shown
 
 
 Slices = CtSlices | PictureSlices
@@ -102,7 +104,7 @@ def prepare(
     for number, study in enumerate(scan.read(settings.slice_gap_mm)):
         _check_modality(scan.source, study, settings.modality, picture_modality)
         if isinstance(study, Picture):
-            return _prepare_picture(scan.source, study, settings)
+            return _prepare_picture(scan.source, study, settings, outliner)
         try:
             slices = _prepare_ct(scan.source, study, settings, outliner)
         except UnsupportedStudyError as error:  # a map of something else may lie beside the CT
@@ -135,12 +137,13 @@ def _check_modality(source: str, study: Study | Picture, wanted: Modality, pictu
         raise UnsupportedStudyError(source, f"is {what}, and the model is for {MODALITY_NAMES[wanted]}")
 
 
-def _prepare_picture(source: str, picture: Picture, settings: Preprocessing) -> PictureSlices:
+def _prepare_picture(source: str, picture: Picture, settings: Preprocessing, outliner: Path | None) -> PictureSlices:
     if settings.volume_depth:
         raise UnsupportedStudyError(source, "is a picture, and the model's network is for volumes")
     if not np.ptp(picture.grey):
         raise UnsupportedStudyError(source, "is blank")
-    return PictureSlices(picture, np.rint(resize(picture.grey, settings.image_size)).astype(np.uint8)[None])
+    image = np.rint(resize(picture.grey, settings.image_size)).astype(np.uint8)
+    return PictureSlices(picture, image[None], what_is_shown(picture.grey, settings.modality, outliner))
 
 
 def _prepare_ct(source: str, study: Study, settings: Preprocessing, outliner: Path | None) -> CtSlices:

@@ -1,6 +1,7 @@
 """A study that has been found but not yet read."""
 
 import hashlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -14,7 +15,9 @@ from covid_bundle.imaging.dicom.header import Frame, MisnamedFileError, StudyTag
 from covid_bundle.imaging.dicom.reading import ct_fault, read_ct, read_radiograph
 from covid_bundle.imaging.dicom.series import Series, has_geometry
 from covid_bundle.imaging.files import File, walk
+from covid_bundle.imaging.ids import StudyIds
 from covid_bundle.imaging.picture import PICTURE_SUFFIXES, Picture, read_picture
+from covid_bundle.imaging.stack import read_stack
 from covid_bundle.imaging.study import Study
 from covid_bundle.imaging.volume import DETACHED_SUFFIXES, read_volume
 
@@ -42,6 +45,29 @@ class Scan(ABC):
         return ""
 
     @property
+    def ids(self) -> StudyIds | None:
+        """None unless it is DICOM."""
+        return None
+
+    @property
+    def name(self) -> str:
+        """For the files that are written for it. Without a header, its own name is all that tells it from others."""
+        return self.ids.name if self.ids else os.path.basename(os.path.abspath(self.source))
+
+    @property
+    def title(self) -> str:
+        """For pages."""
+        return self.ids.title if self.ids else self.name
+
+    def stamp(self) -> object:
+        """Changes whenever the study may have."""
+        return [file.stamp() for file in self.files]
+
+    def at_hand(self) -> "Scan":
+        """The study as files that can be read here. Raises StudyError if it cannot be fetched."""
+        return self
+
+    @property
     def series_uid(self) -> str | None:
         return None
 
@@ -58,6 +84,10 @@ class Scan(ABC):
 @dataclass(frozen=True)
 class BrokenScan(Scan):
     error: StudyError
+
+    @property
+    def name(self) -> str:
+        return "unreadable"
 
     def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
         raise self.error
@@ -93,6 +123,20 @@ class FileScan(Scan):
 
 
 @dataclass(frozen=True)
+class StackScan(Scan):
+    """A folder of slice pictures."""
+
+    pictures: tuple[File, ...]
+
+    @property
+    def files(self) -> list[File]:
+        return list(self.pictures)
+
+    def read(self, gap_mm: float = 0) -> Iterator[Study | Picture]:
+        yield read_stack(self.source, self.pictures, gap_mm)
+
+
+@dataclass(frozen=True)
 class DicomScan(Scan):
     """``damaged`` holds the folder and the fault of each file that lies among these and cannot be read."""
 
@@ -102,6 +146,10 @@ class DicomScan(Scan):
     @property
     def tags(self) -> StudyTags:
         return self.verdicts[0].series.frames[0].study  # reports beside it may lack some
+
+    @property
+    def ids(self) -> StudyIds:
+        return StudyIds.of(self.tags)
 
     @property
     def key(self) -> str:
@@ -133,7 +181,7 @@ class DicomScan(Scan):
     def scanner(self) -> str:
         return self.verdicts[0].series.tags.scanner
 
-    @property
+    @cached_property
     def rivals(self) -> int:
         equal = (verdict.series for verdict in self.verdicts if verdict.is_rival)
         return len(list(takewhile(lambda series: not (self.fault(series) or ct_fault(series)), equal)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from covid_bundle.errors import StudyError, UnsupportedStudyError
 from covid_bundle.imaging.files import READ_ERRORS, File, unreadable
@@ -57,10 +57,11 @@ def _data_file(header: Path) -> str:
     return header.stem + (".IMG" if header.suffix.isupper() else ".img")
 
 
-def _check_has_geometry(file: File, affine: NDArray[np.float64]) -> None:
-    """In the file's own coordinates. Every library writes the identity for an array that it was given bare."""
+def bare_array_fault(source: object, affine: ArrayLike) -> StudyError | None:
+    """``affine`` is in the source's own coordinates. Every library gives the identity to an array that came bare."""
     if np.array_equal(affine, np.eye(4)):
-        raise UnsupportedStudyError(file, "does not say how the patient lies: its affine is the identity")
+        return UnsupportedStudyError(source, "does not say how the patient lies: its affine is the identity")
+    return None
 
 
 def _check_forms_agree(file: File, header: Any) -> None:
@@ -91,7 +92,8 @@ def _read_nifti(path: str, file: File) -> Voxels:
     _check_shape(file, image.shape, image.get_data_dtype().kind in "iuf")
     if not (image.header.get("sform_code") or image.header.get("qform_code")):
         raise UnsupportedStudyError(file, "does not say how the patient lies: it has neither qform nor sform")
-    _check_has_geometry(file, image.affine)
+    if fault := bare_array_fault(file, image.affine):
+        raise fault
     _check_forms_agree(file, image.header)
     affine = RAS_TO_LPS @ image.affine
     affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
@@ -123,10 +125,18 @@ def _read_with_itk(path: str, file: File) -> Voxels:
         image = reader.Execute()
     except RuntimeError as error:  # its text is a C++ source location
         raise StudyError(file, "is not a whole NRRD or MetaImage volume") from error
+    voxels, affine = itk_voxels(image)
+    if fault := bare_array_fault(file, affine):
+        raise fault
+    if file.has_suffix(".nrrd", ".nhdr") and not image.HasMetaDataKey("NRRD_space"):
+        raise UnsupportedStudyError(file, "does not say how the patient lies: it names no space")
+    return voxels, affine
+
+
+def itk_voxels(image: Any) -> Voxels:
+    import SimpleITK
+
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()
-    _check_has_geometry(file, affine)
-    if file.has_suffix(".nrrd", ".nhdr") and not image.HasMetaDataKey("NRRD_space"):
-        raise UnsupportedStudyError(file, "does not say how the patient lies: it names no space")
     return SimpleITK.GetArrayFromImage(image).T, affine

@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from covid_bundle import formats
 from covid_bundle.caveats import Caveat
 from covid_bundle.classes import Classes
 from covid_bundle.errors import ModelError, first_line
 from covid_bundle.formats import BUNDLE_IN_RUN, CHECKPOINTS, FINGERPRINTS, METADATA, METADATA_KEY, WEIGHTS, Stored
 from covid_bundle.imaging.outlining.pattern import OpacityPattern
+from covid_bundle.imaging.picture_check import Shown
 from covid_bundle.imaging.preprocessing import Kind
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.pooling import Pooling, Probabilities
@@ -32,7 +35,7 @@ class ModelInfo:
     """All that is needed to use the weights rightly. It never holds a patient's id or a path.
 
     Attributes:
-        id: the start of a SHA-256 of the weights, the outliner's included.
+        id: the start of a SHA-256 of the weights, the outliner's included, and of what ``calibrate`` has fitted.
         network: its registered name or, for a user's own, its class's.
         own_network: for a user's own, the ids of a config that define it, or none of them if they hold a path.
         image_decision: for one picture of a CT slice, and for whatever has no ``study_decision``.
@@ -40,6 +43,8 @@ class ModelInfo:
         caveats: what any output of this model must say.
         outliner: None for radiographs, and in a model from before there were any.
         study_rule: where there is one, it makes a CT's probabilities from its outlines and slices, in place of pooling.
+        checks_pictures: false if most of those that it was trained on would themselves have been refused as no chest.
+        calibrated_on: after ``calibrate``, how many positive and other studies that had.
     """
 
     id: str
@@ -55,6 +60,8 @@ class ModelInfo:
     training: TrainingRecord
     outliner: OutlinerInfo | None = None
     study_rule: StudyRule | None = None
+    checks_pictures: bool = True
+    calibrated_on: dict[str, int] | None = None
 
     @property
     def pooling(self) -> Pooling:
@@ -72,6 +79,14 @@ class ModelInfo:
         """From its slices' scores, before the decision's calibration. None if the network calls every slice NiCT."""
         return self.study_rule(pattern, scores) if self.study_rule and pattern else self.pooling(scores)
 
+    def picture_probabilities(self, scores: Probabilities, shown: Shown) -> Probabilities | None:
+        """From the network's for it, NiCT too. None if it shows no chest, unless the model has a class for that."""
+        if shown == "chest" or not self.checks_pictures:
+            return scores
+        if shown == "no_lung" and self.classes.uninformative:
+            return np.eye(len(self.classes))[self.classes.index(self.classes.uninformative)]
+        return None
+
     def to_dict(self) -> Stored:
         records = {"training": self.training.to_dict(), "outliner": self.outliner and self.outliner.to_dict()}
         return formats.MODEL.stamp(asdict(self) | records)
@@ -79,7 +94,7 @@ class ModelInfo:
     @classmethod
     def from_dict(cls, stored: Stored) -> "ModelInfo":
         def decision(fields: Stored) -> Decision:
-            return Decision(fields["threshold"], fields["scale"], tuple(fields["bias"]))
+            return Decision(fields["threshold"], fields["scale"], tuple(fields["bias"]), fields.get("against_rest"))
 
         typed: Stored = {
             "preprocessing": Preprocessing(**stored["preprocessing"]),
@@ -139,6 +154,12 @@ class Model:
     def fingerprints(self) -> frozenset[str]:
         """Hashes of the prepared images that the classifier was trained on."""
         return frozenset(self.file(FINGERPRINTS).read_text().split())
+
+    def calibration_fingerprints(self) -> frozenset[str]:
+        """Those of the images that ``calibrate`` has used."""
+        if not self.info.calibrated_on:
+            return frozenset()
+        return frozenset(self.file(formats.CALIBRATION_FINGERPRINTS).read_text().split())
 
     @cached_property
     def outliner(self) -> StoredOutliner | None:

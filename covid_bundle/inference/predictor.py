@@ -48,6 +48,7 @@ class Predictor:
         *,
         modality: Modality | None = None,
         lobes: str | os.PathLike[str] | None = None,
+        stack: bool = False,
     ) -> Result:
         """The result for one study. Raises StudyError only if a path holds none, or more than one.
 
@@ -55,14 +56,20 @@ class Predictor:
             path: where the study is; or what ``load_study`` gave; or a MetaTensor of Hounsfield units with its affine,
                 of three axes in any order, with or without a channel before them.
             lobes: its lobe mask, from lungmask or TotalSegmentator.
+            stack: whether the pictures of a folder are the slices of one CT.
         """
-        return self._score(PreparedStudy.of(as_scan(path), self.model, modality, LobeMasks.at(lobes)))
+        return self._score(PreparedStudy.of(as_scan(path, stack=stack), self.model, modality, LobeMasks.at(lobes)))
 
     def predict_all(
-        self, path: str | os.PathLike[str], *, modality: Modality | None = None, progress: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        modality: Modality | None = None,
+        progress: bool = False,
+        stack: bool = False,
     ) -> Iterator[Result]:
         """A result for each study at or under ``path``. Raises StudyError only if there is none."""
-        return self.predict_scans(find_scans(path, progress=progress), modality=modality)
+        return self.predict_scans(find_scans(path, progress=progress, stack=stack), modality=modality)
 
     def predict_scans(
         self, scans: Iterable[Scan], *, modality: Modality | None = None, lobes: str | os.PathLike[str] | None = None

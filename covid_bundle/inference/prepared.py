@@ -1,13 +1,14 @@
 """A study that is ready for a model's network, and the result that the network's scores make of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covid_bundle.caveats import sentences
+from covid_bundle.caveats import STACK_OF_PICTURES, sentences
 from covid_bundle.errors import IncompleteStudyError, ModelError, NoLungError, Status, StudyError
-from covid_bundle.imaging import CtSlices, PictureSlices, Scan, Slices, prepare
+from covid_bundle.imaging import CtSlices, PictureSlices, Scan, Slices, picture_check, prepare
+from covid_bundle.imaging.ids import StudyIds
 from covid_bundle.imaging.outlining.lobes import LobeMasks, read_lobes
 from covid_bundle.imaging.outlining.measurement import measure
 from covid_bundle.imaging.outlining.pattern import OpacityPattern
@@ -31,9 +32,10 @@ class PreparedStudy:
         cls, scan: Scan, model: Model, modality: Modality | None = None, lobes: LobeMasks | None = None
     ) -> "PreparedStudy":
         try:
+            scan = scan.at_hand()
             return cls(scan, model, prepare(scan, model.info.preprocessing, modality, model.outliner_onnx), lobes)
         except StudyError as error:
-            return cls(scan, model, error)
+            return cls(scan, model, error.with_traceback(None))
 
     @property
     def images(self) -> NDArray[np.uint8]:
@@ -43,6 +45,8 @@ class PreparedStudy:
         """What stands behind a result of any other status than ``ok``."""
         if isinstance(self.outcome, StudyError):
             return self.outcome
+        if isinstance(self.outcome, PictureSlices) and status == "unsupported":
+            return picture_check.refusal(self.scan.source, self.outcome.shown, self.model.info.preprocessing.modality)
         return (IncompleteStudyError if status == "incomplete" else NoLungError).of(self.scan.source)
 
     def conclude(self, scores: Probabilities) -> Result:
@@ -50,21 +54,25 @@ class PreparedStudy:
         info, slices = self.model.info, self.outcome
         if not np.isfinite(scores).all():
             raise ModelError(f"The model {info.id} gives scores that are not numbers; its weights are damaged.")
-        result = Result(self.scan.source, self.scan.series_uid, "ok", model=info.id)
+        result = Result(
+            self.scan.source, self.scan.series_uid, "ok", model=info.id, **asdict(self.scan.ids or StudyIds())
+        )
         if isinstance(slices, StudyError):
             return self._refused(result, slices.status)
-        informative = info.pooling.informative(scores)
         if isinstance(slices, PictureSlices):
-            result = replace(result, slices=(SliceResult(0, None, bool(informative[0]), _by_class(scores[0], info)),))
+            informative = bool(info.pooling.informative(scores)[0])
+            result = replace(result, slices=(SliceResult(0, None, informative, _by_class(scores[0], info)),))
         else:
-            result = replace(result, lung_mm=round(slices.lung_mm, 1), slices=_listed_slices(slices, scores, info))
-        if isinstance(slices, CtSlices) and not informative.any():
-            return self._refused(result, "no_lung")
+            lung_mm = None if slices.study.grid.is_estimated else round(slices.lung_mm, 1)
+            result = replace(result, lung_mm=lung_mm, slices=_listed_slices(slices, scores, info))
+        if (uncalibrated := _uncalibrated(slices, scores, info)) is None:
+            is_foreign = isinstance(slices, PictureSlices) and slices.shown == "something_else"
+            return self._refused(result, "unsupported" if is_foreign else "no_lung")
 
         result = replace(result, series_uid=slices.study.series_uid, caveats=tuple(sentences(info.caveats)))
         if isinstance(slices, CtSlices):
             result = self._measured(result, slices)
-        labelled = _with_label(result, slices, scores, info)
+        labelled = _with_label(result, slices, uncalibrated, info)
         if labelled.label == info.classes.uninformative:
             return self._refused(result, "no_lung")
         if result.coverage == "part" and labelled.label == info.classes.normal:
@@ -76,6 +84,8 @@ class PreparedStudy:
 
     def _measured(self, result: Result, slices: CtSlices) -> Result:
         """A lobe mask that cannot be used costs the lobes, and nothing else."""
+        if slices.study.grid.is_estimated:
+            return replace(result, coverage=slices.lungs.coverage, caveats=(*result.caveats, STACK_OF_PICTURES.text))
         lobes = None
         try:
             if self.lobes:
@@ -85,8 +95,8 @@ class PreparedStudy:
         return replace(result, coverage=slices.lungs.coverage, lungs=measure(slices.lungs, lobes))
 
 
-def _with_label(result: Result, slices: Slices, scores: Probabilities, info: ModelInfo) -> Result:
-    decision, uncalibrated = info.decision(slices.study.kind), _uncalibrated(slices, scores, info)
+def _with_label(result: Result, slices: Slices, uncalibrated: Probabilities, info: ModelInfo) -> Result:
+    decision = info.decision(slices.study.kind)
     calibrated, positive = decision.calibrate(uncalibrated), info.classes.index(info.classes.positive)
     return replace(
         result,
@@ -97,13 +107,14 @@ def _with_label(result: Result, slices: Slices, scores: Probabilities, info: Mod
     )
 
 
-def _uncalibrated(slices: Slices, scores: Probabilities, info: ModelInfo) -> Probabilities:
+def _uncalibrated(slices: Slices, scores: Probabilities, info: ModelInfo) -> Probabilities | None:
+    """None if there is no chest to judge."""
     if isinstance(slices, PictureSlices):
-        return np.asarray(scores[0])  # NiCT too, as when its threshold was chosen and in evaluation
+        return info.picture_probabilities(scores[0], slices.shown)
+    if not info.pooling.informative(scores).any():
+        return None
     pattern = OpacityPattern.of(slices.lungs.outline, slices.kept) if info.study_rule else None
-    probabilities = info.study_probabilities(scores, pattern)
-    assert probabilities is not None
-    return probabilities
+    return info.study_probabilities(scores, pattern)
 
 
 def _listed_slices(slices: CtSlices, scores: Probabilities, info: ModelInfo) -> tuple[SliceResult, ...]:
@@ -111,9 +122,10 @@ def _listed_slices(slices: CtSlices, scores: Probabilities, info: ModelInfo) -> 
     if slices.one_image_a_slice:
         kept[slices.kept] = info.pooling.informative(scores)
         by_index = {index: _by_class(own, info) for index, own in zip(slices.indices.tolist(), scores, strict=True)}
+    heights = [None if grid.is_estimated else round(z, 3) for z in grid.z_mm.tolist()]
     return tuple(
-        SliceResult(index, round(float(grid.z_mm[index]), 3), informative, by_index.get(index))
-        for index, informative in enumerate(grid.spread(kept).tolist())
+        SliceResult(index, heights[index], informative, by_index.get(index), number)
+        for index, (informative, number) in enumerate(zip(grid.spread(kept).tolist(), grid.numbers, strict=True))
     )
 
 

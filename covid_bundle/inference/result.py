@@ -12,12 +12,16 @@ from covid_bundle.imaging.outlining.measurement import Measurements
 
 @dataclass(frozen=True)
 class SliceResult:
-    """``probabilities`` are the network's own, never calibrated, and None if it did not see the slice."""
+    """``probabilities`` are the network's own, never calibrated, and None if it did not see the slice.
+
+    ``index`` counts from the feet, from 0, and ``number`` is what a viewer calls the slice.
+    """
 
     index: int
     z_mm: float | None
     informative: bool
     probabilities: dict[str, float] | None
+    number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Result:
     source: str
     series_uid: str | None
     status: Status
+    patient_id: str | None = field(default=None, kw_only=True)
+    accession: str | None = field(default=None, kw_only=True)
+    study_uid: str | None = field(default=None, kw_only=True)
+    study_date: str | None = field(default=None, kw_only=True)
     reason: str | None = None
     label: str | None = None
     probabilities: dict[str, float] | None = None

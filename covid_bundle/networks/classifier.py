@@ -12,6 +12,12 @@ CHANNELS = 3  # as in the papers and in ImageNet
 SMALLEST_DEVIATION = 0.02  # keeps a blank slice from becoming amplified noise
 
 
+def standardized(image: Tensor, smallest_deviation: float = SMALLEST_DEVIATION) -> Tensor:
+    axes = list(range(2, image.dim()))
+    centred = image - image.mean(axes, keepdim=True)
+    return centred / centred.square().mean(axes, keepdim=True).sqrt().clamp(min=smallest_deviation)
+
+
 class SliceClassifier(nn.Module):
     """Maps grey slices (batch, 1, size, size) in [0, 1] to logits; a 3D network takes (batch, 1, depth, size, size).
 
@@ -34,7 +40,6 @@ class SliceClassifier(nn.Module):
         offered = {"image_size": image_size, "pretrained": pretrained}
         taken = {argument: value for argument, value in offered.items() if accepts(name, argument)}
         self.channels = 1 if name in VOLUME_NETWORKS else CHANNELS
-        self.smallest_deviation = SMALLEST_DEVIATION
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.network = create_network(name, self.channels, num_classes, **(taken | (arguments or {})))
@@ -43,7 +48,4 @@ class SliceClassifier(nn.Module):
         return self.network(self.standardized(image))
 
     def standardized(self, image: Tensor) -> Tensor:
-        axes = list(range(2, image.dim()))
-        centred = image - image.mean(axes, keepdim=True)
-        deviation = centred.square().mean(axes, keepdim=True).sqrt().clamp(min=self.smallest_deviation)
-        return (centred / deviation).expand([-1, self.channels] + [-1 for _ in axes])
+        return standardized(image).expand([-1, self.channels] + [-1 for _ in range(2, image.dim())])

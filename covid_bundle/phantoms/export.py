@@ -51,6 +51,7 @@ def write_phantom_cohort(folder: Path, *, studies: int = 30, seed: int = 0, lesi
             )
             (draft / image).mkdir(parents=True)
             for dataset in dicom_slices(phantom.study, patient, day):
+                dataset.PatientSex, dataset.PatientAge = "FM"[number // 2 % 2], f"{25 + number * 17 % 65:03}Y"
                 dataset.save_as(draft / image / f"{dataset.InstanceNumber:04d}.dcm", enforce_file_format=True)
             cohort.append({"image": image, "label": labels[number], "patient": patient, "split": splits[number]})
             sheet.append({"Patient ID": patient, "Test date": day - timedelta(1), "Label": labels[number]})

@@ -9,7 +9,7 @@ from covid_bundle.evaluation import plots
 from covid_bundle.formats import COMPARISON_JSON, COMPARISON_PAGE, COMPARISON_TABLE
 from covid_bundle.output import write_csv, write_json
 from covid_bundle.reports.pages import write_page
-from covid_bundle.reports.plot_pictures import plot_uri
+from covid_bundle.reports.plot_pictures import plot_svg
 from covid_bundle.reports.wording import METRIC_NAMES
 
 RADAR_METRICS = ("accuracy", "precision", "recall", "specificity", "f1", "auc")
@@ -29,9 +29,9 @@ def write_comparison(comparison: dict[str, Any], folder: Path) -> Path:
         comparison=comparison,
         rows=[(model["name"], model) for model in models],
         caveats=caveats(models),
-        radar=plot_uri(plots.radar, [METRIC_NAMES[name] for name in RADAR_METRICS], spokes, inches=(7, 4), polar=True),
+        radar=plot_svg(plots.radar, [METRIC_NAMES[name] for name in RADAR_METRICS], spokes, inches=(7, 4), polar=True),
         confusions=[
-            plot_uri(plots.confusion_matrix, model["confusion"], comparison["classes"], model["name"])
+            plot_svg(plots.confusion_matrix, model["confusion"], comparison["classes"], model["name"])
             for model in models
         ],
     )

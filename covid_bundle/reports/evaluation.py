@@ -9,22 +9,22 @@ import numpy as np
 from PIL import Image
 
 from covid_bundle import formats
-from covid_bundle.cohort.cache import Exclusion
-from covid_bundle.errors import ModelError, NoLungError, SettingError
+from covid_bundle.errors import ModelError, SettingError
 from covid_bundle.evaluation import plots
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.joint import joint_report
-from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.outlines.assessment import OutlineAssessment
 from covid_bundle.evaluation.scoring import by_case
-from covid_bundle.evaluation.summary import Summary
-from covid_bundle.formats import EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE
-from covid_bundle.output import write_csv, write_json
+from covid_bundle.formats import EVALUATION_JSON, EVALUATION_PAGE, FIGURES, PREDICTIONS_TABLE, TABLES
+from covid_bundle.output import remove, write_csv, write_json, write_text
 from covid_bundle.reports.outline_evaluation import outline_section, write_outline_table
 from covid_bundle.reports.pages import image_uri, write_page
-from covid_bundle.reports.plot_pictures import plot_uri
+from covid_bundle.reports.plot_pictures import plot_svg
+from covid_bundle.reports.tables import Table, evaluation_tables
+from covid_bundle.reports.wording import level_titles
 
 MISTAKES_SHOWN = 12
+MISTAKE_COLUMNS = ("Study", "Line of predictions.csv", "Label", "Called", "At a probability of")
 
 
 def write_evaluation(assessment: Assessment | None, folder: Path, outlines: OutlineAssessment | None = None) -> Path:
@@ -40,20 +40,21 @@ def write_evaluation(assessment: Assessment | None, folder: Path, outlines: Outl
         return folder / EVALUATION_PAGE
     rows = list(_prediction_rows(assessment, folder))
     write_csv(folder / PREDICTIONS_TABLE, list(dict.fromkeys(column for row in rows for column in row)), rows)
-    levels = {"by_image": assessment.by_image, "by_patient": assessment.by_patient}
+    mistakes, figures = _mistakes(assessment), _figures(assessment)
+    tables = evaluation_tables(report) | {
+        "mistakes": Table(MISTAKE_COLUMNS, [_mistake(assessment, each) for each in mistakes])
+    }
+    _write_for_manuscript(folder, tables, figures)
     write_page(
         folder / EVALUATION_PAGE,
         "evaluation.html",
         report=report,
         info=assessment.info,
-        plots={level: _plots(assessment, own, report[level]) for level, own in levels.items() if own},
+        levels=level_titles(report),
+        tables=tables,
+        figures=figures,
         folds=len(assessment.folds),
-        history=[
-            plot_uri(plots.by_epoch, training.epochs, metric, training.best["epoch"], inches=(4.6, 2.8))
-            for training in (model.training for model in assessment.folds.values() or [assessment.info])
-            for metric in ("accuracy", "loss")
-        ],
-        mistakes=list(_worst_mistakes(assessment)),
+        worst_pictures=list(_key_pictures(assessment, mistakes[:MISTAKES_SHOWN])),
         outlines=outlines and outline_section(outlines),
     )
     return folder / EVALUATION_PAGE
@@ -63,11 +64,27 @@ def _refuse_others_files(folder: Path, model_id: str) -> None:
     with suppress(FileNotFoundError, ModelError):
         if formats.EVALUATION.read(folder / EVALUATION_JSON).get("model") == model_id:
             return
-    for name in (EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE):
+    for name in (EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE, FIGURES, TABLES):
         if (folder / name).exists():
             raise SettingError(
                 f"{folder / name} is not this model's, and we do not overwrite it; choose another output."
             )
+
+
+def _write_for_manuscript(folder: Path, tables: dict[str, Table], figures: dict[str, str | None]) -> None:
+    """What does not apply this time is removed, since an earlier evaluation's would contradict the rest."""
+    for name, table in tables.items():
+        file = folder / TABLES / f"{name}.csv"
+        if table.rows:
+            table.write(file)
+        else:
+            remove(file)
+    for name, svg in figures.items():
+        file = folder / FIGURES / f"{name}.svg"
+        if svg:
+            write_text(file, svg)
+        else:
+            remove(file)
 
 
 def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:
@@ -78,36 +95,54 @@ def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str,
             f"p_{name}": value for name, value in zip(names, predictions.probabilities[index].tolist(), strict=True)
         }
         seen = {"seen_in_training": subset.seen_as(row.first)}
+        if assessment.info.calibrated_on:
+            seen["used_for_calibration"] = subset.calibrated_on.get(row.first.file, "")
         yield {**row.first.case.to_row(folder), **labels, **scores, **seen}
-    scored = {row.first.file for row in assessment.rows}
-    without_lung = [each.case for each in subset.cases if each.file not in scored]
-    for each in [*subset.excluded, *(Exclusion(case, str(NoLungError.of(str(case.image)))) for case in without_lung)]:
+    for each in assessment.without_score:
         yield {**each.case.to_row(folder), "not_scored": each.reason}
 
 
-def _plots(assessment: Assessment, predictions: Predictions, summary: Summary) -> dict[str, str]:
-    classes = assessment.classes
-    return {
-        "Confusion matrix": plot_uri(plots.confusion_matrix, summary["confusion"], classes.names),
-        "ROC curve": plot_uri(plots.roc, predictions, classes),
-        "Precision-recall curve": plot_uri(plots.precision_recall, predictions, classes),
-        "Calibration curve": plot_uri(plots.calibration, predictions, classes),
+def _figures(assessment: Assessment) -> dict[str, str | None]:
+    """By the names of their files; None for one that does not apply."""
+    report, classes, clinical = assessment.report, assessment.classes, assessment.report["clinical"]
+    figures = {
+        "flow": plot_svg(plots.flow_diagram, report["flow"], inches=(7, plots.flow_inches(report["flow"]))),
+        "decision_curve": clinical and plot_svg(plots.decision_curve, clinical["decision_curve"]),
     }
+    curves = {"roc": plots.roc, "precision_recall": plots.precision_recall, "calibration": plots.calibration}
+    for level, suffix, own in (
+        ("by_image", "", assessment.by_image),
+        ("by_patient", "_by_patient", assessment.by_patient),
+    ):
+        figures[f"confusion{suffix}"] = own and plot_svg(
+            plots.confusion_matrix, report[level]["confusion"], classes.names
+        )
+        figures |= {f"{name}{suffix}": own and plot_svg(draw, own, classes) for name, draw in curves.items()}
+    for number, model in enumerate(assessment.folds.values() or [assessment.info], 1):
+        for metric in ("accuracy", "loss"):
+            history = model.training.epochs, metric, model.training.best["epoch"]
+            figures[f"training_{number}_{metric}"] = plot_svg(plots.by_epoch, *history, inches=(4.6, 2.8))
+    return figures
 
 
-def _worst_mistakes(assessment: Assessment) -> Iterator[dict[str, Any]]:
-    """Each is named by its line of predictions.csv, since a path may hold a patient's name."""
-    predictions, info, cases = assessment.by_image, assessment.info, assessment.subset.cases
-    slice_scores = dict(zip((each.file for each in cases), by_case(cases, assessment.slice_scores), strict=True))
+def _mistakes(assessment: Assessment) -> list[int]:
+    """Indices of the rows, the worst first."""
+    predictions = assessment.by_image
     wrong = np.flatnonzero(predictions.predicted != predictions.truth)
-    for index in wrong[np.argsort(predictions.probabilities[wrong, predictions.truth[wrong]])][:MISTAKES_SHOWN]:
-        case = assessment.rows[index].first
-        key_slice = info.pooling.key_slices(slice_scores[case.file])[0] if case.kind == "ct" else 0
+    return list(wrong[np.argsort(predictions.probabilities[wrong, predictions.truth[wrong]])].tolist())
+
+
+def _mistake(assessment: Assessment, index: int) -> list[Any]:
+    predictions, names = assessment.by_image, assessment.classes.names
+    truth, predicted = predictions.truth[index], predictions.predicted[index]
+    probability = float(predictions.probabilities[index, predicted])
+    return [assessment.rows[index].first.title, index + 2, names[truth], names[predicted], probability]
+
+
+def _key_pictures(assessment: Assessment, indices: list[int]) -> Iterator[str]:
+    cases = assessment.subset.cases
+    slice_scores = dict(zip((each.file for each in cases), by_case(cases, assessment.slice_scores), strict=True))
+    for case in (assessment.rows[index].first for index in indices):
+        key_slice = assessment.info.pooling.key_slices(slice_scores[case.file])[0] if case.kind == "ct" else 0
         image = np.array(case.images()[key_slice])
-        yield {
-            "picture": image_uri(Image.fromarray(image if image.ndim == 2 else image[len(image) // 2])),
-            "line": index + 2,
-            "truth": assessment.classes.names[predictions.truth[index]],
-            "predicted": assessment.classes.names[predictions.predicted[index]],
-            "probability": predictions.probabilities[index, predictions.predicted[index]],
-        }
+        yield image_uri(Image.fromarray(image if image.ndim == 2 else image[len(image) // 2]))

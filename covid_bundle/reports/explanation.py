@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import CtSlices, Scan, Slices
 from covid_bundle.imaging.outlining.outline import OPACITY
-from covid_bundle.inference import ModelInfo, Result
+from covid_bundle.inference import ModelInfo, Predictor, Result
 from covid_bundle.inference.pooling import Probabilities
 from covid_bundle.inference.prepared import PreparedStudy
+from covid_bundle.inference.result import SliceResult
 from covid_bundle.reports.heat import heat_map
-from covid_bundle.reports.identity import study_title, without_paths
-from covid_bundle.reports.views import KeySlice, axial_view, picture_view
+from covid_bundle.settings import Modality
 
 KEY_SLICES = 6
 KEY_SLICES_APART_MM = 9  # neighbours show the same lesion
@@ -27,6 +27,11 @@ class Explanation:
 
     prepared: PreparedStudy
     result: Result
+
+    @classmethod
+    def of(cls, scan: Scan, predictor: Predictor, modality: Modality | None = None) -> "Explanation":
+        prepared = PreparedStudy.of(scan, predictor.model, modality)
+        return cls(prepared, prepared.conclude(predictor.network(prepared.images)))
 
     @property
     def scan(self) -> Scan:
@@ -46,6 +51,8 @@ class Explanation:
         """Raises StudyError unless it is a CT volume with lung."""
         if not isinstance(self.slices, CtSlices):
             raise self.refusal or StudyError(self.scan.source, "is no CT volume")
+        if self.slices.study.grid.is_estimated:
+            raise StudyError(self.scan.source, "is a stack of pictures, without the geometry that a volume needs")
         return self.slices
 
     @cached_property
@@ -54,9 +61,9 @@ class Explanation:
         listed = [list(each.probabilities.values()) for each in self.result.slices if each.probabilities]
         return np.reshape(listed, (-1, len(self.info.classes)))
 
-    @cached_property
+    @property
     def title(self) -> str:
-        return study_title(self.scan)
+        return self.scan.title
 
     @property
     def refusal(self) -> StudyError | None:
@@ -65,7 +72,14 @@ class Explanation:
     @property
     def reason(self) -> str | None:
         """Why it has no score, without a path."""
-        return without_paths(self.refusal, self.scan, self.title) if self.refusal else None
+        if (error := self.refusal) is None:
+            return None
+        if len(error.files) > 1:
+            return error.about("Two of its files")
+        if error.files[0] == self.scan.source:
+            return error.about("The study")
+        is_folder = error.files[0] in {file.folder for file in self.scan.files}
+        return error.about("Its series" if is_folder else "One of its files")
 
     @property
     def has_heat(self) -> bool:
@@ -77,19 +91,21 @@ class Explanation:
         return heat_map(self.prepared.model, self.prepared.images[image], self.scores[image], lung)
 
     @cached_property
-    def key_slices(self) -> list[KeySlice]:
-        """The most suspicious first; none for a study with neither a score nor measurements."""
+    def key_images(self) -> list[int]:
+        """Which of the network's images to show, the most suspicious first; none without score or measurements."""
         slices = self.slices
-        if slices is None:
-            return []
         if not isinstance(slices, CtSlices):
-            return [picture_view(slices.study)]
+            return [0] if slices else []
         heights = slices.study.z_mm[slices.kept]
         chosen: list[int] = []
         for image in self._ranked(slices):
             if len(chosen) < KEY_SLICES and np.all(np.abs(heights[chosen] - heights[image]) >= KEY_SLICES_APART_MM):
                 chosen.append(image)
-        return [axial_view(slices, image) for image in chosen]
+        return chosen
+
+    def listed(self, image: int) -> SliceResult:
+        """What the result says of one of those images."""
+        return self.result.slices[self.slices.indices[image] if isinstance(self.slices, CtSlices) else 0]
 
     def _ranked(self, slices: CtSlices) -> Sequence[int]:
         """By the classifier's scores; but by opacity if the result rests on the outlines, or no slice has a score."""

@@ -4,12 +4,13 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any
 
 from covid_bundle.caveats import sentences
 from covid_bundle.inference.model import ModelInfo
-from covid_bundle.inference.record import OutlinerInfo, SplitResults
-from covid_bundle.reports.wording import METRIC_NAMES, OUTLINE_METRIC_NAMES, format_estimate
+from covid_bundle.inference.record import OutlinerInfo, SplitResults, TrainingRecord
+from covid_bundle.reports.wording import ANY_MODELS_LIMIT, METRIC_NAMES, OUTLINE_METRIC_NAMES, format_estimate
 from covid_bundle.settings import ModelCard
 
 SHOWN = ("auc", "sensitivity", "specificity")
@@ -33,8 +34,14 @@ def with_outline_results(outliner: OutlinerInfo, report: dict[str, Any]) -> Outl
         | {metric: own["overall"][metric] for metric in SHOWN_OF_OUTLINES}
         for name, own in summaries.items()
     }
-    results = outliner.training.results | {report["split"]: SplitResults(rows, tuple(report["caveats"]))}
-    return replace(outliner, training=replace(outliner.training, results=results))
+    return replace(outliner, training=_with_table(outliner.training, report, rows))
+
+
+def _with_table(training: TrainingRecord, report: dict[str, Any], rows: dict[str, Any]) -> TrainingRecord:
+    """A second evaluation of a split stands beside the first, so that no worse table can be made to vanish."""
+    names = chain([report["split"]], (f"{report['split']} ({number})" for number in count(2)))
+    name = next(name for name in names if name not in training.results or training.results[name].rows == rows)
+    return replace(training, results=training.results | {name: SplitResults(rows, tuple(report["caveats"]))})
 
 
 def _with_label_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
@@ -47,8 +54,7 @@ def _with_label_results(info: ModelInfo, report: dict[str, Any]) -> ModelInfo:
         for name, own in summaries.items()
         if own
     }
-    results = info.training.results | {report["split"]: SplitResults(rows, tuple(report["caveats"]))}
-    return replace(info, training=replace(info.training, results=results))
+    return replace(info, training=_with_table(info.training, report, rows))
 
 
 def _groups(report: dict[str, Any], column: str) -> list[tuple[str, Any]]:
@@ -62,7 +68,11 @@ def model_card(info: ModelInfo) -> str:
     training, settings = info.training, info.preprocessing
     decision = info.study_decision or info.image_decision
     calibration = "calibrated on validation studies or patients" if decision.calibrated else "not calibrated"
-    if info.study_rule:
+    if info.calibrated_on:
+        calibration = "calibrated on {positive} positive and {other} other studies of one cohort".format(
+            **info.calibrated_on
+        )
+    elif info.study_rule:
         mix = ", ".join(f"{100 * share:.0f} % {_text(name)}" for name, share in info.study_rule.class_mix.items())
         calibration = f"from the outlines and the slices' scores together, calibrated for whole chests that are {mix}"
     labelling = "A study is called its likeliest class."
@@ -113,7 +123,7 @@ def model_card(info: ModelInfo) -> str:
         *_result_tables(training.results, SHOWN, sentences(info.caveats)),
         "## Known failures and limits",
         "",
-        "- Other scanners, hospitals and populations than those above may give worse results.",
+        f"- {ANY_MODELS_LIMIT}",
         *(f"- {_text(limit)}" for limit in (*info.card.known_failures, *sentences(info.caveats))),
     ]
     return "\n".join(lines) + "\n"

@@ -1,14 +1,14 @@
-"""Pictures of a study as a radiologist expects them: in the lung window, in true proportions, the right at the left."""
+"""Pictures of a study as a radiologist expects them: in true proportions, with the right at the left."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from covid_bundle.imaging import CtSlices, Picture, Slices
+from covid_bundle.imaging import CtSlices, Picture
 from covid_bundle.imaging.outlining.lungs import CONSOLIDATION, GROUND_GLASS
+from covid_bundle.imaging.outlining.outline import Box
 from covid_bundle.imaging.window import PRESETS
 
 WIDTH = 512
@@ -17,107 +17,78 @@ FAINTEST_HEAT = 0.35  # below it nothing is laid over the image
 HEAT_STOPS = (FAINTEST_HEAT, 0.55, 0.8, 1)
 HEAT_COLOURS = ((255, 230, 0, 0), (255, 210, 0, 60), (255, 110, 0, 85), (235, 0, 30, 105))
 COLOURS = {"lung": (70, 190, 255), "ground glass": (255, 215, 0), "consolidation": (255, 70, 70)}
-CONSOLIDATION_OPACITY = 70  # of 255: it is tinted, since its many small islands would be all outline
+# Consolidation is tinted, since its many small islands would be all outline.
+OUTLINE_PALETTE = (
+    (0, 0, 0, 0),
+    (*COLOURS["lung"], 255),
+    (*COLOURS["ground glass"], 255),
+    (*COLOURS["consolidation"], 70),
+)
+NOTHING, LUNG_LINE, OPACITY_LINE, DENSE = range(len(OUTLINE_PALETTE))
 
 
-@dataclass(frozen=True)
-class KeySlice:
-    """One slice to show.
-
-    Attributes:
-        index: which of the source's slices it is, counted from the feet.
-        image: which of the network's images it is.
-        outlines: transparent, to lie exactly over ``grey``. None for a picture.
-    """
-
-    index: int
-    image: int
-    grey: Image.Image
-    outlines: Image.Image | None
-
-    def under(self, layer: Image.Image) -> Image.Image:
-        return Image.alpha_composite(self.grey.convert("RGBA"), layer.convert("RGBA")).convert("RGB")
+def outlined_slice(slices: CtSlices, place: int) -> Image.Image:
+    """One of the study's slices in the lung window, under its outlines."""
+    study, (rows, columns) = slices.study, slices.lungs.outline.box
+    picture = _in_proportion(_grey(study.hu[place]), study.spacing[1:]).convert("RGBA")
+    down, across = np.divide((picture.height, picture.width), study.hu.shape[1:])
+    size = round((columns.stop - columns.start) * across), round((rows.stop - rows.start) * down)
+    corner = round(columns.start * across), round(rows.start * down)
+    picture.alpha_composite(outline_layer(slices.lungs.labels[place], size).convert("RGBA"), corner)
+    return picture.convert("RGB")
 
 
-def axial_view(slices: CtSlices, image: int) -> KeySlice:
-    """The whole slice that one of the network's images was cut from."""
-    study, place = slices.study, np.flatnonzero(slices.kept)[image]
-    grey = _in_proportion(_grey(study.hu[place]), study.spacing[1:])
-    labels, (rows, columns) = slices.lungs.labels[place], slices.lungs.outline.box
-    down, across = np.divide((grey.height, grey.width), study.hu.shape[1:])
-    corners = np.rint([columns.start * across, rows.start * down, columns.stop * across, rows.stop * down]).astype(int)
-    return KeySlice(int(slices.indices[image]), image, grey, _outlines(labels, grey.size, corners.tolist()))
+def picture_view(picture: Picture) -> Image.Image:
+    return _in_proportion(Image.fromarray(picture.grey), (1, 1))
 
 
-def picture_view(picture: Picture) -> KeySlice:
-    return KeySlice(0, 0, _in_proportion(Image.fromarray(picture.grey), (1, 1)), None)
+def under_heat(grey: Image.Image, heat: NDArray[np.float32]) -> Image.Image:
+    layer = heat_layer(np.asarray(Image.fromarray(heat).resize(grey.size, Image.Resampling.BILINEAR)))
+    return Image.alpha_composite(grey.convert("RGBA"), layer.convert("RGBA")).convert("RGB")
 
 
-def heat_layer(heat: NDArray[np.float32], slices: Slices, size: tuple[int, int]) -> Image.Image:
-    """The heat of one of the network's images, transparent, to lie over its key slice of that size."""
-    whole = place_heat(heat, slices) if isinstance(slices, CtSlices) else heat
-    layer = Image.fromarray(np.rint(whole * 255).astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
+def heat_layer(heat: NDArray[np.float32]) -> Image.Image:
+    """Transparent, and of the same size."""
+    layer = Image.fromarray(np.rint(heat * 255).astype(np.uint8))
     palette = [np.interp(np.linspace(0, 1, 256), HEAT_STOPS, channel) for channel in zip(*HEAT_COLOURS, strict=True)]
     layer.putpalette(np.stack(palette, 1).astype(np.uint8).tobytes(), "RGBA")
     return layer
 
 
-def place_heat(heat: NDArray[np.float32], slices: CtSlices) -> NDArray[np.float32]:
-    """Undo the crop and the resizing that the network's image had: (size, size) becomes the study's (rows, columns)."""
-    whole = np.zeros(slices.study.hu.shape[1:], np.float32)
-    rows, columns = whole[slices.box].shape
-    whole[slices.box] = np.asarray(Image.fromarray(heat).resize((columns, rows), Image.Resampling.BILINEAR))
-    return whole
+def coronal_view(slices: CtSlices, box: Box, edges_mm: tuple[float, float]) -> tuple[Image.Image, Image.Image]:
+    """A slab through the back of the lungs, with the head at the top, between two heights.
 
-
-def coronal_view(slices: CtSlices, edges_mm: tuple[float, float]) -> tuple[Image.Image, Image.Image]:
-    """A slab through the back of the lungs, with the head at the top, between two heights; and its outlines."""
+    Returns the columns of ``box`` in the lung window, and the outlines, which span the outline's own columns.
+    """
     study, outline = slices.study, slices.lungs.outline
     row = int(np.quantile(np.nonzero(outline.footprint)[0], 0.65))
     half = round(CORONAL_SLAB_MM / 2 / study.spacing[1])
-    slab = study.hu[:, max(0, row - half) : row + half + 1].mean(1)
+    slab = study.hu[:, max(0, row - half) : row + half + 1, box[1]].mean(1)
     # Slices may be unevenly spaced, so each line of the picture is looked up by its height.
     places = np.interp(np.linspace(*edges_mm[::-1], WIDTH), study.z_mm, np.arange(len(slab)))
     below, share = places.astype(int), places[:, None] % 1
     grey = _grey(slab[below] * (1 - share) + slab[np.minimum(below + 1, len(slab) - 1)] * share)
-    rows, columns = outline.box
+    rows, _ = outline.box
     cell = (row - rows.start) * outline.labels.shape[1] // (rows.stop - rows.start)
-    labels = slices.lungs.labels[np.rint(places).astype(int), cell]
-    left, right = (round(column * WIDTH / grey.width) for column in (columns.start, columns.stop))
-    return grey, _outlines(labels, (WIDTH, WIDTH), [left, 0, right, WIDTH])
+    return grey, outline_layer(slices.lungs.labels[np.rint(places).astype(int), cell], (WIDTH * 2 // 3, WIDTH * 2 // 3))
 
 
-def _outlines(labels: NDArray[np.uint8], size: tuple[int, int], corners: list[int]) -> Image.Image:
-    """A line around the lungs and one around their opacities, for ``labels`` that span ``corners`` of a picture."""
-    left, top, right, bottom = corners
+def outline_layer(labels: NDArray[np.uint8], size: tuple[int, int]) -> Image.Image:
+    """Transparent, of (width, height), with a line around the lungs and one around their opacities."""
+    width, height = max(1, size[0]), max(1, size[1])
 
     def enlarged(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        smooth = Image.fromarray(mask.view(np.uint8) * np.uint8(255)).resize(
-            (right - left, bottom - top), Image.Resampling.BILINEAR
-        )
-        return np.asarray(smooth) > 127
+        grey = Image.fromarray(mask.view(np.uint8) * np.uint8(255))
+        return np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR)) > 127
 
-    lung_line, opacity_line, dense = 1, 2, 3
-    layer = np.zeros(size[::-1], np.uint8)
-    if right > left and bottom > top:
-        within = layer[top:bottom, left:right]
-        within[enlarged(labels == CONSOLIDATION)] = dense
-        within[_edge(enlarged(labels > 0))] = lung_line
-        within[_edge(enlarged(labels >= GROUND_GLASS))] = opacity_line
+    layer = np.full((height, width), NOTHING, np.uint8)
+    if (dense := labels == CONSOLIDATION).any():
+        layer[enlarged(dense)] = DENSE
+    for line, mask in ((LUNG_LINE, labels > 0), (OPACITY_LINE, labels >= GROUND_GLASS)):
+        if mask.any():
+            layer[_edge(enlarged(mask))] = line
     picture = Image.fromarray(layer)
-    palette = (
-        0,
-        0,
-        0,
-        0,
-        *COLOURS["lung"],
-        255,
-        *COLOURS["ground glass"],
-        255,
-        *COLOURS["consolidation"],
-        CONSOLIDATION_OPACITY,
-    )
-    picture.putpalette(bytes(palette), "RGBA")
+    picture.putpalette(np.array(OUTLINE_PALETTE, np.uint8).tobytes(), "RGBA")
     return picture
 
 

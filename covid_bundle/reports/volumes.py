@@ -8,13 +8,14 @@ import nibabel
 import numpy as np
 from isal import igzip
 from numpy.typing import NDArray
+from PIL import Image
 
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging import Study
+from covid_bundle.imaging import CtSlices, Study
+from covid_bundle.imaging.even_grid import EvenGrid
 from covid_bundle.imaging.orientation import RAS_TO_LPS
 from covid_bundle.output import atomic
 from covid_bundle.reports.explanation import Explanation
-from covid_bundle.reports.views import place_heat
 
 
 def write_masks(path: Path, explanation: Explanation) -> None:
@@ -34,13 +35,31 @@ def heat_percent(explanation: Explanation) -> NDArray[np.uint8]:
     volume = np.zeros(slices.study.hu.shape, np.uint8)
     for image, index in enumerate(np.flatnonzero(slices.kept)):
         if (heat := explanation.heat(image)).any():
-            volume[index] = np.rint(place_heat(heat, slices) * 100)
+            volume[index] = np.rint(_on_slice(heat, slices) * 100)
     return volume
 
 
+def _on_slice(heat: NDArray[np.float32], slices: CtSlices) -> NDArray[np.float32]:
+    """Undo the crop and the resizing that the network's image had: (size, size) becomes the study's (rows, columns)."""
+    whole = np.zeros(slices.study.hu.shape[1:], np.float32)
+    rows, columns = whole[slices.box].shape
+    whole[slices.box] = np.asarray(Image.fromarray(heat).resize((columns, rows), Image.Resampling.BILINEAR))
+    return whole
+
+
+def as_stored(voxels: NDArray[Any], study: Study) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    """A volume like the study's, in its source's order of axes on the even grid, with its affine to LPS.
+
+    A slice that was skipped takes the values of the one read for it.
+    """
+    grid, even = study.grid, EvenGrid.of(study.grid)
+    voxels = even.place(grid.spread(voxels))
+    return grid.reorientation.undo(voxels), grid.reorientation.undo_affine(even.affine, voxels.shape)
+
+
 def write_volume(path: Path, voxels: NDArray[Any], study: Study) -> None:
-    """``voxels`` has the shape of the study's. A slice that was skipped takes the values of the one read for it."""
-    stored, affine = study.grid.restore(voxels)
+    """``voxels`` has the shape of the study's."""
+    stored, affine = as_stored(voxels, study)
     image = nibabel.Nifti1Image(stored, RAS_TO_LPS @ affine)
     image.header.set_xyzt_units("mm")
     # ISA-L is many times as fast as the zlib that nibabel would use.

@@ -1,12 +1,13 @@
 """How figures are named and written, on pages and on the terminal alike."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from covid_bundle.inference import Result
 
 if TYPE_CHECKING:
     from covid_bundle.evaluation.intervals import Estimate
 
+ANY_MODELS_LIMIT = "Other scanners, hospitals and populations than the model has learned from may give worse results."
 METRIC_NAMES = {
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
@@ -18,6 +19,14 @@ METRIC_NAMES = {
     "kappa": "Kappa",
     "brier": "Brier score",
     "calibration_error": "Calibration error",
+}
+CLINICAL_NAMES = {
+    "ppv": "PPV",
+    "npv": "NPV",
+    "lr_positive": "Likelihood ratio, positive",
+    "lr_negative": "Likelihood ratio, negative",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
 }
 OUTLINE_METRIC_NAMES = {
     "lung_dice": "Lung Dice",
@@ -36,18 +45,33 @@ def format_figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:z.3f}"
 
 
+def format_interval(estimate: "Estimate") -> str:
+    if estimate["low"] is None:
+        return "no interval"
+    high = "infinity" if estimate["high"] is None else format_figure(estimate["high"])
+    return f"{format_figure(estimate['low'])} to {high}"
+
+
 def format_estimate(estimate: "Estimate") -> str:
     """``0.912 (0.870 to 0.946)``."""
-    if estimate["value"] is None:
-        return format_figure(None)
-    if estimate["low"] is None:
-        return f"{format_figure(estimate['value'])} (no interval)"
-    return f"{format_figure(estimate['value'])} ({format_figure(estimate['low'])} to {format_figure(estimate['high'])})"
+    value = format_figure(estimate["value"])
+    return value if estimate["value"] is None else f"{value} ({format_interval(estimate)})"
+
+
+def level_titles(report: dict[str, Any]) -> dict[str, str]:
+    """Of an evaluation's summaries by table row and by patient, as far as it has them."""
+    titles = {"by_image": f"By {report['unit']}", "by_patient": "By patient"}
+    return {level: title for level, title in titles.items() if report[level]}
+
+
+def verdict(result: Result) -> str:
+    """``covid (0.920), opacity 12.6 %``."""
+    if not (result.label and result.probabilities):
+        return f"no score: {result.status.replace('_', ' ')}"
+    opacity = f", opacity {result.lungs.opacity_percent:.1f} %" if result.lungs else ""
+    return f"{result.label} ({result.probabilities[result.label]:.3f}){opacity}"
 
 
 def result_line(result: Result) -> str:
     """A study's result, for a log."""
-    if result.label and result.probabilities:
-        opacity = f", opacity {result.lungs.opacity_percent:.1f} %" if result.lungs else ""
-        return f"{result.source}: {result.label} ({result.probabilities[result.label]:.3f}){opacity}"
-    return f"{result.status}: {result.reason}"
+    return f"{result.source}: {verdict(result)}" if result.label else f"{result.status}: {result.reason}"

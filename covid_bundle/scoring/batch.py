@@ -98,7 +98,7 @@ class BatchScorer:
         explanation = Explanation(prepared, result)
         files, not_written = dict(result.files), dict(result.not_written)
         for kind in dict.fromkeys([*task.missing, *outdated]):
-            name = task.entry.stem(explanation.title) + WRITERS[kind].suffix
+            name = task.entry.stem + WRITERS[kind].suffix
             try:
                 WRITERS[kind].write(self.folder.path / name, explanation)
                 files[kind] = name

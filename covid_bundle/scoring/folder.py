@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from covid_bundle import __version__, formats
-from covid_bundle.errors import ModelError, SettingError
+from covid_bundle.errors import ModelError, SettingError, StudyError
 from covid_bundle.formats import DIGEST_LENGTH, INPUT_STAMPS, RESULT_NAME, RESULTS_INDEX, RESULTS_TABLE
 from covid_bundle.imaging import Scan
 from covid_bundle.imaging.outlining.lobes import LobeMasks
@@ -20,10 +20,12 @@ from covid_bundle.inference.model import ModelInfo
 from covid_bundle.inference.result import Result
 from covid_bundle.output import DRAFT_NAME, remove, write_csv, write_text
 from covid_bundle.settings import Modality
+from covid_bundle.transfer.address import is_url
 
 logger = logging.getLogger(__name__)
 FIRST_COLUMNS = ("source", "series_uid", "status", "label")
 AFTER_PROBABILITIES = ("calibrated", "threshold", "lung_mm", "model", "reason", "caveats", "coverage")
+ID_COLUMNS = ("patient_id", "accession", "study_uid", "study_date")
 INDEX_WORDS = b"results.csv has each study's path"  # in every release's index
 
 
@@ -38,7 +40,7 @@ class Entry:
     @classmethod
     def of(cls, scan: Scan, info: ModelInfo, modality: Modality | None, lobes: LobeMasks | None = None) -> "Entry":
         """Take it before the study is read, so that a file that changes meanwhile is read again next time."""
-        source, stamp = os.path.abspath(scan.source), ""
+        source, stamp = scan.source if is_url(scan.source) else os.path.abspath(scan.source), ""
         conditions: tuple[object, ...] = (
             __version__,
             info.preprocessing,
@@ -49,12 +51,13 @@ class Entry:
         )
         if lobes:
             conditions += tuple(lobes.stamp(scan))
-        with suppress(OSError):
-            stamp = _digest(scan.source, conditions, [file.stamp() for file in scan.files])
-        return cls(Path(source).name, _digest(source, scan.key, info.id)[:DIGEST_LENGTH], stamp)
+        with suppress(OSError, StudyError):
+            stamp = _digest(scan.source, conditions, scan.stamp())
+        return cls(scan.name, _digest(source, scan.key, info.id)[:DIGEST_LENGTH], stamp)
 
-    def stem(self, name: str | None = None) -> str:
-        return re.sub(r"[^\w-]+", "_", name or self.name)[:40] + f"-{self.digest}"
+    @property
+    def stem(self) -> str:
+        return re.sub(r"[^\w-]+", "_", self.name)[:40] + f"-{self.digest}"
 
 
 class ResultFolder:
@@ -64,6 +67,14 @@ class ResultFolder:
         self.path = Path(path)
         self._opened_at = time.time()
         self._unreadable: set[Path] = set()
+        # By digest, since a study's name has not been the same in every release.
+        self._found = {file.stem[-DIGEST_LENGTH:]: file for file in self._result_files()}
+
+    def _result_files(self) -> list[Path]:
+        return sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json"))
+
+    def _file(self, entry: Entry) -> Path:
+        return self.path / f"{entry.stem}.json"
 
     def has_index(self, model_id: str = "") -> bool:
         """One that we wrote, for that model or for any."""
@@ -83,14 +94,16 @@ class ResultFolder:
         raise SettingError(f"{foreign} is not as we wrote it, and we do not overwrite it; choose another output.")
 
     def withdraw(self, entry: Entry) -> list[str]:
-        """Remove the outputs of a result that no longer holds, and return their kinds."""
+        """Remove a result that no longer holds, with its outputs, and return their kinds."""
         (self.path / INPUT_STAMPS).mkdir(parents=True, exist_ok=True)
         (self.path / INPUT_STAMPS / entry.digest).unlink(missing_ok=True)
+        stored = self._found.pop(entry.digest, self._file(entry))
         with suppress(FileNotFoundError, ModelError):
-            files = formats.RESULT.read(self.path / f"{entry.stem()}.json").get("files", {})
+            files = formats.RESULT.read(stored).get("files", {})
             for name in files.values():
                 if entry.digest in name and name == Path(name).name:
                     remove(self.path / name)
+            stored.unlink()
             return list(files)
         return []
 
@@ -107,13 +120,12 @@ class ResultFolder:
         """The stored result, if scoring again would give the same. A study that was broken gets another try."""
         with suppress(FileNotFoundError, ModelError, KeyError, TypeError):
             if entry.stamp and (self.path / INPUT_STAMPS / entry.digest).read_text() == entry.stamp:
-                result = Result.from_dict(formats.RESULT.read(self.path / f"{entry.stem()}.json"))
+                result = Result.from_dict(formats.RESULT.read(self._file(entry)))
                 return None if result.status == "error" else result
         return None
 
     def add(self, entry: Entry, result: Result) -> None:
-        (self.path / INPUT_STAMPS / entry.digest).unlink(missing_ok=True)
-        write_text(self.path / f"{entry.stem()}.json", result.to_json() + "\n")
+        write_text(self._file(entry), result.to_json() + "\n")
         write_text(self.path / INPUT_STAMPS / entry.digest, entry.stamp)
 
     def write_summary(self) -> None:
@@ -123,10 +135,14 @@ class ResultFolder:
         for row in self.rows():
             classes |= dict.fromkeys(_by_class(row))
             measured |= dict.fromkeys(_measurements(row))
-        write_csv(self.path / RESULTS_TABLE, [*FIRST_COLUMNS, *classes, *AFTER_PROBABILITIES, *measured], self.rows())
+        write_csv(
+            self.path / RESULTS_TABLE,
+            [*FIRST_COLUMNS, *classes, *AFTER_PROBABILITIES, *ID_COLUMNS, *measured],
+            self.rows(),
+        )
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        for file in sorted(self.path.glob(f"[!.]*-{'[0-9a-f]' * DIGEST_LENGTH}.json")):
+        for file in self._result_files():
             try:
                 result = formats.RESULT.read(file)
                 result |= {"slices": None, "caveats": " ".join(result.get("caveats", ()))}

@@ -28,7 +28,7 @@ def _on_first_use(name: str) -> Callable[..., object]:
 
 
 WRITERS = {
-    "report": Writer(".html", _on_first_use("study:write_study_page"), _on_first_use("study:write_index")),
+    "report": Writer(".html", _on_first_use("study:write_study_page"), _on_first_use("index:write_index")),
     "heat_map": Writer("-heat.nii.gz", _on_first_use("volumes:write_heat_map")),
     "masks": Writer(".nii.gz", _on_first_use("volumes:write_masks")),
     "dicom": Writer("-dicom", _on_first_use("dicom.folder:write_dicom")),

@@ -12,7 +12,8 @@ from covid_bundle.caveats import distinct
 from covid_bundle.cohort.cache import Exclusion, PreparedCase, prepare_cases
 from covid_bundle.cohort.cohort import report_exclusions
 from covid_bundle.cohort.folds import make_folds
-from covid_bundle.cohort.table import FOLD_COLUMN, read_cases
+from covid_bundle.cohort.joining import omitted_studies
+from covid_bundle.cohort.table import FOLD_COLUMN, read_cases, table_of
 from covid_bundle.errors import CohortError
 from covid_bundle.evaluation.assessment import Assessment, score_slices
 from covid_bundle.evaluation.outlines.assessment import OutlineAssessment, assess_outlines
@@ -64,7 +65,7 @@ def cross_validate(
         trained[name] = run, table
     if outlining:
         return _pooled_outlines([assess_outlines(load_model(run), table) for run, table in trained.values()], excluded)
-    return _pooled({name: _assess(*fold, checked.cache_dir) for name, fold in trained.items()}, excluded)
+    return _pooled({name: _assess(*fold, checked.cache_dir) for name, fold in trained.items()}, excluded, data)
 
 
 def _assess(run: Path, table: Path, cache_dir: Path | None) -> Assessment:
@@ -86,7 +87,7 @@ def _pooled_outlines(assessed: Sequence[OutlineAssessment | None], excluded: lis
     )
 
 
-def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion]) -> Assessment:
+def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion], data: Path) -> Assessment:
     first, subsets = next(iter(folds.values())), [fold.subset for fold in folds.values()]
     subset = replace(
         first.subset,
@@ -94,6 +95,8 @@ def _pooled(folds: dict[str, Assessment], excluded: list[Exclusion]) -> Assessme
         cases=[case for each in subsets for case in each.cases],
         excluded=[*excluded, *(left_out for each in subsets for left_out in each.excluded)],
         seen={file: how for each in subsets for file, how in each.seen.items()},
+        others=(),
+        omitted=omitted_studies(table_of(data)),
         split_caveats=distinct(*(each.split_caveats for each in subsets)),
     )
     scores = np.concatenate([fold.slice_scores for fold in folds.values()])

@@ -27,6 +27,8 @@ def evaluate(
     by: str | list[str],
     output_dir: str | Path | None,
     outlines: OutlineAssessment | None = None,
+    against: str | list[str] | None = None,
+    prevalence: float | None = None,
 ) -> Path | None:
     """Returns the report's page, in the process that writes it. Without labels there is no ``subset``."""
     from covid_bundle.reports.evaluation import write_evaluation  # here, since only this workflow needs Matplotlib
@@ -35,8 +37,7 @@ def evaluate(
         evaluator.run()
     if not processes.is_first():
         return None
-    columns = [by] if isinstance(by, str) else by
-    assessment = Assessment(info, subset, scores.probabilities(), columns) if subset else None
+    assessment = Assessment(info, subset, scores.probabilities(), by, {}, against or (), prevalence) if subset else None
     report = joint_report(assessment, outlines)
     page = write_evaluation(assessment, Path(str(output_dir or f"evaluation/{info.id}-{report['split']}")), outlines)
     if assessment:

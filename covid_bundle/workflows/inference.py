@@ -21,11 +21,13 @@ logger = logging.getLogger(__name__)
 Data = dict[str, Any]
 
 
-def find_studies(dataset_dir: str | os.PathLike[str] | None, lobes: LobeMasks | None = None) -> Iterator[Data]:
-    """This process's share of them."""
+def find_studies(
+    dataset_dir: str | os.PathLike[str] | None, lobes: LobeMasks | None = None, stack: object = False
+) -> Iterator[Data]:
+    """This process's share of them. MONAI's command line passes ``stack`` on as text."""
     if dataset_dir is None:
         raise SettingError("Name the studies to score with --dataset_dir.")
-    scans = find_scans(str(dataset_dir), progress=processes.is_first())
+    scans = find_scans(str(dataset_dir), progress=processes.is_first(), stack=str(stack).lower() == "true")
     for scan in processes.own_share(lobes.check(scans) if lobes else scans):
         yield {"image": scan}
 

@@ -81,7 +81,8 @@ def _describe(
 
 def _export(model: Model, outliner: OutlinerInfo, network: nn.Module, seen: set[str], output: Path) -> None:
     classifier, caveats = load_network(model), distinct(model.info.caveats, outliner.caveats, [OTHER_OUTLINER])
-    info = replace(model.info, id=joint_id(weights_id(classifier), outliner.id), caveats=caveats)
+    info = replace(model.info, id=joint_id(model.info.id, outliner.id), caveats=caveats)
     with tempfile.TemporaryDirectory() as folder:
         write_outliner(network, outliner.training.settings.image_size, seen, Path(folder))
-        write_bundle(info, classifier, model.fingerprints(), output, StoredOutliner(Path(folder), outliner))
+        stored = StoredOutliner(Path(folder), outliner)
+        write_bundle(info, classifier, model.fingerprints(), output, stored, model.calibration_fingerprints())

@@ -10,10 +10,11 @@ from monai.engines import SupervisedEvaluator, SupervisedTrainer
 from torch import nn
 
 from covid_bundle import processes
-from covid_bundle.caveats import Caveat, distinct
+from covid_bundle.caveats import UNCHECKED_PICTURES, Caveat, distinct
 from covid_bundle.cohort.cohort import Cohort
 from covid_bundle.evaluation.assessment import Assessment
 from covid_bundle.evaluation.calibration import fit_decisions
+from covid_bundle.evaluation.scoring import score_rows
 from covid_bundle.evaluation.subset import Subset
 from covid_bundle.export import write_bundle
 from covid_bundle.export.trial import try_network
@@ -98,7 +99,7 @@ def _is_registered(network: nn.Module, settings: Settings) -> bool:
 
 
 def _with_validation_results(info: ModelInfo, validation: Validation) -> ModelInfo:
-    if not validation.rows():
+    if not score_rows(validation.data, validation.probabilities(), info.pooling, info):
         return info
     subset = Subset("val", list(validation.data), [], {}, [], info.classes)
     return with_results(info, Assessment(info, subset, validation.probabilities()).report)
@@ -123,6 +124,7 @@ def _describe(
         best=history.kept,
         epochs=history.epochs,
     )
+    checks_pictures = _pictures_pass_the_check(cohort)
     return ModelInfo(
         id=weights_id(network),
         network=settings.network_name,
@@ -133,6 +135,14 @@ def _describe(
         top_fraction=validation.pooling.top_fraction,
         image_decision=image_decision,
         study_decision=study_decision,
-        caveats=caveats,
+        caveats=caveats if checks_pictures else distinct(caveats, [UNCHECKED_PICTURES]),
         training=record,
+        checks_pictures=checks_pictures,
     )
+
+
+def _pictures_pass_the_check(cohort: Cohort) -> bool:
+    """Those of lungs that were cut out of their chests do not, and their model must still score their like."""
+    with_lung = (each for each in cohort.part("train") if each.case.label != cohort.classes.uninformative)
+    passed = [each.shown == "chest" for each in with_lung if each.kind != "ct"]
+    return 2 * sum(passed) >= len(passed)

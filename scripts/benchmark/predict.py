@@ -8,7 +8,6 @@ memory is never reported as less than its parent's.
 
 import argparse
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -23,7 +22,7 @@ import pydicom
 
 from covid_bundle.integrations.deploy.launch import SDK
 from covid_bundle.locations import CONFIGS
-from scripts.benchmark.timing import STOCK, Measured, against, print_header, print_row, run_python
+from scripts.benchmark.timing import STOCK, Measured, against, free_port, print_header, print_row, run_python
 
 COPIES = 4
 OUTPUTS = ("--report", "--masks", "--dicom")
@@ -35,14 +34,14 @@ def seconds_a_study(study: str, *command: object) -> float:
     with tempfile.TemporaryDirectory(dir=Path(study).parent) as folder:
         studies, results = Path(folder, "studies"), Path(folder, "results")
         for number in range(COPIES):
-            _copy_as_another_study(Path(study), studies / str(number), number)
+            copy_as_another_study(Path(study), studies / str(number), number)
         run_python(*(str(part).format(studies=studies, results=results) for part in command))
         written = sorted(path.stat().st_mtime for path in results.glob("*.json"))
     assert len(written) == COPIES
     return (written[-1] - written[0]) / (COPIES - 1)
 
 
-def _copy_as_another_study(study: Path, copy: Path, number: int) -> None:
+def copy_as_another_study(study: Path, copy: Path, number: int) -> None:
     """Each has other UIDs and ids, or they would be taken for one."""
     copy.mkdir(parents=True)
     if study.is_file():
@@ -65,10 +64,8 @@ def whole_process(study: str, *outputs: str) -> Measured:
 
 
 def label_seconds(study: str) -> float:
-    with socket.socket() as free, tempfile.TemporaryDirectory() as work:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-        free.close()
+    with tempfile.TemporaryDirectory() as work:
+        port = free_port()
         command = [sys.executable, "-m", "covid_bundle", "label", study, "--work", work, "--port", str(port)]
         server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         times: list[float] = []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ STOCK = Path(__file__).with_name("stock_monai.py")
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     output: str
 
@@ -33,7 +35,13 @@ def run_python(*arguments: object) -> Measured:
         output.seek(0)
         if status:
             sys.exit(f"{arguments} failed:\n{output.read()}")
-        return Measured(seconds, usage.ru_maxrss / 1024, output.read())
+        return Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def print_row(*cells: object) -> None:

@@ -1,6 +1,6 @@
 """Time training beside stock MONAI, on a GPU if there is one, and print Markdown tables.
 
-    python -m scripts.benchmark.training speed TABLE [--limit N]
+    python -m scripts.benchmark.training speed TABLE [--limit N] [--set NAME=VALUE]...
     python -m scripts.benchmark.training accuracy TABLE [--recipe NAME] [--set NAME=VALUE]...
 
 ``speed`` is ResNet18 at 224 px on both sides, in the second epoch. ``accuracy`` is the time to 90 % on the validation
@@ -35,7 +35,7 @@ def read_rows(table: Path, split: str) -> list[dict[str, str]]:
     return [row | {"image": str(table.resolve().parent / row["image"])} for row in rows]
 
 
-def speed(table: Path, folder: Path, limit: int | None) -> None:
+def speed(table: Path, folder: Path, limit: int | None, changes: dict[str, Any]) -> None:
     rows = read_rows(table, "train")
     rows = rows[:: max(1, len(rows) // (limit or len(rows)))][:limit] + read_rows(table, "val")[::20]
     with (part := folder / "part.csv").open("w", newline="") as file:
@@ -45,7 +45,7 @@ def speed(table: Path, folder: Path, limit: int | None) -> None:
     theirs = run_python(STOCK, "train", part).lines[-1]["images_per_s"]
 
     settings = {"network_name": "resnet18", "pretrained": False, "image_size": stock_monai.SIZE, "epochs": 2}
-    settings |= {"val_interval": 3, "allow_shared_patients": True}
+    settings |= {"val_interval": 3, "allow_shared_patients": True, **changes}
     workflow = training_workflow(part, folder / "run", settings=settings)
     trainer, augmentation = workflow.trainer, workflow.trainer.prepare_batch
     clock: dict[str, float] = {}
@@ -129,7 +129,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.what == "speed":
-            speed(arguments.table, Path(folder), arguments.limit)
+            speed(arguments.table, Path(folder), arguments.limit, chosen_settings(arguments.set))
         else:
             accuracy(arguments.table, Path(folder), arguments.recipe, chosen_settings(arguments.set))
 

@@ -8,7 +8,6 @@ import json
 import statistics
 import tempfile
 import time
-from pathlib import Path
 
 from covid_bundle.imaging import find_scans
 from covid_bundle.inference import Predictor, Result
@@ -21,12 +20,11 @@ parser.add_argument("--repeat", type=int, default=3)
 parser.add_argument("--dicom", action="store_true")
 arguments = parser.parse_args()
 predictor = Predictor(arguments.model)
-scorer = BatchScorer(predictor.model, Path(), ["dicom"])
 
 
 def timed(study: str) -> tuple[float, Result]:
     with tempfile.TemporaryDirectory() as folder:
-        scorer.folder.path = Path(folder)
+        scorer = BatchScorer(predictor.model, folder, ["dicom"])
         started = time.perf_counter()
         (result,) = scorer.results(find_scans(study)) if arguments.dicom else [predictor.predict(study)]
         return time.perf_counter() - started, result

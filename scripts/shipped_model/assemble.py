@@ -12,7 +12,7 @@ import yaml
 
 from covid_bundle.evaluation.outlines.assessment import OutlineAssessment
 from covid_bundle.export import write_bundle
-from covid_bundle.inference import Predictor
+from covid_bundle.inference import Predictor, load_model
 from covid_bundle.inference.decision import Decision
 from covid_bundle.inference.record import TrainingRecord
 from covid_bundle.locations import RECIPES
@@ -22,6 +22,7 @@ from covid_bundle.settings import Settings
 from covid_bundle.weights import load_network
 from scripts.shipped_model.fit_rule import fit_rule, unseen_outliners, whole_chests
 from scripts.shipped_model.out_of_fold import outlined_cases, study_summary
+from scripts.shipped_model.seen import add_sources
 from scripts.shipped_model.studies import FINAL, PATIENT_RUNS, public_studies
 from scripts.shipped_model.train_outliner import CARD
 
@@ -59,6 +60,7 @@ def main(data: Path, folder: Path, output: Path) -> None:
         replace(model.outliner.info, training=training), of_outlines | {"caveats": [OF_FOLDS]}
     )
     write_bundle(info, load_network(model), model.fingerprints(), output, replace(model.outliner, info=measured))
+    add_sources(data, load_model(output))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from covid_bundle.classes import Classes
+from covid_bundle.cohort.groups import owner
 from covid_bundle.cohort.table import LESION_COLUMN, LUNG_COLUMN, Case
 from covid_bundle.evaluation.metrics import Predictions
 from covid_bundle.evaluation.outlines.assessment import OutlinedCase, outline_cases
@@ -52,7 +53,7 @@ def print_outlines(cases: Sequence[OutlinedCase]) -> None:
             groups["Severe slices"].append(each)
         groups[each.case.columns["site"]].append(each)
     for name, own in groups.items():
-        summary = summarize_outlines([each.agreement for each in own], [each.owner for each in own])
+        summary = summarize_outlines([each.agreement for each in own], [owner(each.case) for each in own])
         print(f"{name}: {summary['n']} of {summary['patients']} patients")
         for metric in SHOWN:
             print(f"  {OUTLINE_METRIC_NAMES[metric]}: {format_estimate(summary['overall'][metric])}")

@@ -20,12 +20,13 @@ from scipy import ndimage
 from covid_bundle.imaging import load_study
 from covid_bundle.imaging.outlining.outline import NOT_LUNG, OPACITY
 from covid_bundle.imaging.outlining.outliner import Outliner
+from covid_bundle.imaging.picture import estimated_hu
 from covid_bundle.imaging.study import to_hu
 from covid_bundle.inference import load_model
 from covid_bundle.output import require_unused, write_csv
 from scripts.shipped_model import masked
 from scripts.shipped_model.masked import Masked
-from scripts.shipped_model.sources import AIR_HU, CLEAR, COVID, WHOLE_FIELD_MM, estimate_hu, read_rows
+from scripts.shipped_model.sources import CLEAR, COVID, WHOLE_FIELD_MM, read_rows
 from scripts.shipped_model.studies import NO_LUNG, PublicStudy, public_studies
 
 SHARES = {
@@ -98,7 +99,7 @@ def picture_rows(table: Path, teacher: Outliner, random: np.random.Generator) ->
             grey = np.asarray(Image.open(table.parent / row["image"]).convert("L"))
             patients[row["patient"], row["site"], row["finding"]].append(grey)
     for (patient, site, finding), greys in patients.items():
-        hu = to_hu(np.stack([estimate_hu(grey, AIR_HU) for grey in greys]))
+        hu = to_hu(np.stack([estimated_hu(grey) for grey in greys]))
         mm = WHOLE_FIELD_MM / hu.shape[2]
         each = [outlined(one[None], (5, mm, mm), teacher) for one in hu]
         real = Masked(hu, np.concatenate([s.lungs for s in each]), np.concatenate([s.lesions for s in each]), mm)

@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from covid_bundle.imaging import load_study
 from covid_bundle.imaging.cropping import lung_box
+from covid_bundle.imaging.picture import AIR_HU, estimated_hu
 from covid_bundle.imaging.thresholds import find_aerated_lung
 
 CLEAR, OTHER, COVID = "clear", "other_pneumonia", "covid"
@@ -26,8 +27,7 @@ FINDINGS = {
 }
 VOLUME_FINDINGS = {"COVID-19 pneumonia": COVID, "community-acquired pneumonia": OTHER}
 WHOLE_FIELD_MM, CROPPED_FIELD_MM = 370, 300  # pictures do not say; these are usual
-AIR_HU, LUNG_HU = -1000, -930  # what the dark part stands for in a whole field, and in a crop, which has little air
-BODY_HU, SATURATED_HU = -20, -100  # what a picture's bright part stands for, and its white if the body is all white
+LUNG_HU = -930  # what the dark part stands for in a crop, which has little air
 Box = tuple[slice, slice]
 
 
@@ -54,7 +54,7 @@ def picture_slices(table: Path, *, cropped: bool) -> Iterator[Slice]:
             patients[row["patient"]].append(row)
     for patient, rows in patients.items():
         greys = (np.asarray(Image.open(table.parent / row["image"]).convert("L")) for row in rows)
-        images = [estimate_hu(grey, LUNG_HU if cropped else AIR_HU) for grey in greys]
+        images = [estimated_hu(grey, LUNG_HU if cropped else AIR_HU) for grey in greys]
         box = (slice(None), slice(None)) if cropped else _patient_box(images)
         for row, hu in zip(rows, images, strict=True):
             yield Slice(hu, box, FINDINGS[row.get("finding", row["label"])], patient, row["site"], row["split"])
@@ -67,19 +67,6 @@ def volume_slices(path: Path, patient: str, site: str) -> Iterator[Slice]:
     box = lung_box(lungs.footprint, study.spacing[1:])
     for hu in study.hu[lungs.in_slice]:
         yield Slice(hu.astype(np.float32), box, CLEAR, patient, site, "train")
-
-
-def estimate_hu(grey: NDArray[np.uint8], dark_hu: float) -> NDArray[np.float32]:
-    """Undo an unknown window by two levels that every slice has: air, and the body."""
-    smooth = ndimage.median_filter(grey[::2, ::2], 3)
-    middle = (int(smooth.min()) + int(smooth.max())) / 2
-    dark = smooth[smooth < middle]
-    scanned = dark[dark > 8]  # black is padding, unless the window has made air black too
-    air = np.percentile(scanned if len(scanned) > len(dark) / 2 else dark, 8)
-    body = np.median(smooth[smooth >= middle])
-    body_hu = SATURATED_HU if body > 250 else BODY_HU
-    hu = dark_hu + (grey - air) * (body_hu - dark_hu) / (body - air)
-    return np.maximum(hu, -1024).astype(np.float32)
 
 
 def _patient_box(images: list[NDArray[np.float32]]) -> Box:

@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 
@@ -27,10 +28,11 @@ def test_predict_goes_on_past_a_broken_study_and_keeps_every_result(run, phantom
     assert (outcome.exit_code, failed["status"], failed["probabilities"], scored["status"]) == (1, "error", None, "ok")
     assert "0020.dcm" in failed["reason"]
     assert run_command("predict", phantoms / "studies/003", *options).exit_code == 0
-    assert json.loads(next((tmp_path / "out").glob("002-*.json")).read_text()) == scored
+    assert json.loads(next((tmp_path / "out").glob("000002-*.json")).read_text()) == scored
     rows = read_rows(tmp_path / "out/results.csv")
-    assert [row["status"] for row in rows] == ["ok", "ok", "error"]
-    assert float(rows[0]["p_covid"]) == scored["probabilities"]["covid"]
+    assert [row["status"] for row in rows] == ["error", "ok", "ok"]
+    assert [rows[0][name] for name in ("patient_id", "accession", "study_date")] == ["000001", "A000001", "2020-03-13"]
+    assert float(rows[1]["p_covid"]) == scored["probabilities"]["covid"]
 
 
 def test_the_table_shows_a_path_as_it_is(run, phantoms, tmp_path):
@@ -124,4 +126,8 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
         outcome = run_command(*command, *shorter)
         assert outcome.exit_code == 0, outcome.output
     assert len(read_rows("evaluation/predictions.csv")) == 6
+    for table in ("flow", "characteristics", "performance", "clinical", "thresholds", "subgroups", "against"):
+        assert read_rows(f"evaluation/tables/{table}.csv")
+    for figure in ("flow", "roc", "calibration", "decision_curve"):
+        assert ElementTree.parse(f"evaluation/figures/{figure}.svg").getroot().tag.endswith("svg")
     assert [row["status"] for row in read_rows("results/results.csv")] == ["ok"] * 30

@@ -72,7 +72,7 @@ def study(patient, accession="", digest=None, day=SCAN_DAY):
 
 
 def row(patient, label, day=20, accession="", line=2):
-    return LabelRow(line, patient, accession, label, date(2020, 3, day), "")
+    return LabelRow(line, patient, accession, label, date(2020, 3, day), {})
 
 
 def outcome(studies, rows):

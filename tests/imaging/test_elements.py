@@ -1,11 +1,18 @@
 """Our reading of headers equals pydicom's."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pydicom
 import pytest
+from pydicom import uid
 
+from covid_bundle.errors import StudyError
 from covid_bundle.imaging.dicom.container import read_header
+from covid_bundle.imaging.dicom.header import read_frames
+from covid_bundle.imaging.files import File
+from tests.support import slices_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SAMPLES = Path(pydicom.__file__).parent / "data"
@@ -63,3 +70,32 @@ def test_text_in_any_character_set_behind_a_long_private_element(tmp_path, chara
     dataset.SpecificCharacterSet, dataset.InstitutionName = character_set, text
     dataset.save_as(tmp_path / "a.dcm")
     assert_read_alike(tmp_path / "a.dcm")
+
+
+def geometry_by_pydicom(file):
+    with suppress(Exception):  # it has many ways to fail
+        dataset = pydicom.dcmread(file)
+        return dataset.Rows, dataset.Columns, tuple(map(float, dataset.ImagePositionPatient))
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+def test_no_damage_to_a_header_drops_a_slice_without_a_word(phantom, tmp_path, syntax):
+    """Wherever pydicom still finds the image, we find it too or say why not."""
+    dataset = slices_of(phantom.study)[0]
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(file := tmp_path / "IM0", enforce_file_format=True)
+    whole, random = file.read_bytes(), np.random.default_rng(0)
+    header_length, read_alike = len(whole) - len(dataset.PixelData), 0
+    for _ in range(1000):
+        damaged = bytearray(whole)
+        damaged[random.integers(132, header_length)] = random.choice([0, 255, random.integers(256)])
+        file.write_bytes(damaged)
+        try:
+            (frame,) = read_frames(File(str(file)))
+        except StudyError:
+            continue
+        assert frame.layout or frame.fault
+        if frame.layout and frame.position and (expected := geometry_by_pydicom(file)):
+            assert (frame.layout.rows, frame.layout.columns, frame.position) == expected
+            read_alike += 1
+    assert read_alike > 400

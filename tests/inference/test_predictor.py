@@ -11,7 +11,7 @@ from covid_bundle import Predictor, load_study
 from covid_bundle.errors import ModelError, SettingError
 from covid_bundle.phantoms.anatomy import make_phantom
 from covid_bundle.transforms import LoadStudy
-from tests.support import cut, run_command, save_dicom, save_nifti, save_picture, slices_of
+from tests.support import cut, run_command, save_dicom, save_nifti, save_slice_pictures, slices_of
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +44,8 @@ def test_a_users_model_clears_no_part_of_a_chest_either(predictor, phantom):
     assert (result.status, result.label) in (("incomplete", None), ("ok", "covid"))
 
 
-def test_a_picture_is_scored_only_with_its_modality_and_never_as_calibrated(predictor, tmp_path):
-    picture = save_picture(tmp_path / "a.png", 0)
+def test_a_picture_is_scored_only_with_its_modality_and_never_as_calibrated(predictor, phantom, tmp_path):
+    picture = save_slice_pictures(phantom.study, tmp_path) / "16.png"
     assert "--modality ct" in predictor.predict(picture).reason
     assert predictor.predict(picture, modality="xray").status == "unsupported"
     result = predictor.predict(picture, modality="ct")
@@ -110,12 +110,16 @@ def test_a_damaged_network_is_named(run, tmp_path):
 def test_a_thin_study_in_memory_gets_the_result_of_its_file(predictor, tmp_path, load):
     path = save_nifti(make_phantom(3, lesion_share=0.3, shape=(200, 64, 80)).study, tmp_path / "a.nii", "PIR")
     ours, expected = predictor.predict(load(path)), predictor.predict(path)
-    assert replace(ours, source=expected.source) == expected
+    # A tensor has its own order of slices, and so its own numbers for them.
+    renumbered = tuple(
+        replace(own, number=other.number) for own, other in zip(ours.slices, expected.slices, strict=True)
+    )
+    assert replace(ours, source=expected.source, slices=renumbered) == expected
     assert 0 < sum(each.probabilities is not None for each in ours.slices) <= 100
 
 
 def test_a_tensor_without_geometry_gets_no_score(predictor, phantom):
-    assert "no affine" in predictor.predict(MetaTensor(phantom.study.hu)).reason
+    assert "the identity" in predictor.predict(MetaTensor(phantom.study.hu)).reason
     with pytest.raises(SettingError, match="needs a MetaTensor"):
         predictor.predict(phantom.study.hu)
 

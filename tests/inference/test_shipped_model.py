@@ -54,7 +54,7 @@ def test_skipping_thin_slices_hardly_moves_a_real_study(data):
 
 def test_a_table_of_covid_or_not_is_judged_as_two_classes(phantoms, tmp_path):
     (report,) = json_lines(run_command("evaluate", "shipped", phantoms, "--json", "--output", tmp_path))
-    assert (report["n"], report["classes"]) == (6, ["non_covid", "covid"])
+    assert (report["n"], report["classes"]) == (30, ["non_covid", "covid"])
     for row in read_rows(tmp_path / "predictions.csv"):
         result = Predictor().predict(tmp_path / row["image"])
         assert float(row["p_covid"]) == pytest.approx(result.probabilities["covid"], abs=1e-3)
@@ -71,4 +71,4 @@ def test_predict_evaluate_and_export_ask_nothing_of_the_network(phantoms, tmp_pa
     outcome = run_python("-c", WITHOUT_NETWORK, *commands)
     assert outcome.returncode == 0, outcome.stderr
     assert "network:" not in outcome.stdout
-    assert "| All | 6 | 6 |" in (tmp_path / "bundle/docs/README.md").read_text()
+    assert "| All | 30 | 30 |" in (tmp_path / "bundle/docs/README.md").read_text()

@@ -1,5 +1,8 @@
 """Real servers for the tests, on loopback."""
 
+import json
+import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -8,6 +11,8 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from tests.support import free_port
+
+ORTHANC = shutil.which("Orthanc") or shutil.which("Orthanc", path="/usr/sbin")
 
 
 @contextmanager
@@ -32,6 +37,23 @@ def label_server(studies, folder):
     port = free_port()
     command = [sys.executable, "-m", "covid_bundle", "label", studies, "--work", folder / "work", "--port", port]
     return running(command, port, "/info/", folder / "label.log")
+
+
+def orthanc_server(folder, port=8042, dicom_port=4242):
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == [], (
+        "it listens everywhere"
+    )
+    config = {
+        "StorageDirectory": str(folder),
+        "IndexDirectory": str(folder),
+        "HttpPort": port,
+        "DicomPort": dicom_port,
+        "SyncStorageArea": False,
+        "Plugins": ["/usr/share/orthanc/plugins/libOrthancDicomWeb.so"],
+    }
+    folder.mkdir(exist_ok=True)
+    (folder / "orthanc.json").write_text(json.dumps(config))
+    return running([ORTHANC, folder / "orthanc.json"], port, "/system", folder / "orthanc.log")
 
 
 def _answers(client, path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from covid_bundle import Predictor, load_study
-from tests.support import assert_same_result, require, run_python, save_nifti
+from tests.support import assert_same_result, read_rows, require, run_python, save_nifti
 
 LABELLED = {f"{number:03}": "clear" if number % 2 else "covid" for number in range(1, 7)}
 
@@ -59,6 +59,17 @@ def test_overlays_lie_on_the_image_that_a_viewer_gets(server, phantom, tmp_path)
     assert "too little lung" in infer(server, "abdomen", "lungs", "image").json()["detail"]
 
 
+def test_a_batch_goes_on_past_bad_studies(server):
+    outcome = server.post("/batch/infer/outlines", params={"run_sync": True}, json={"version": "original"})
+    assert {result["params"]["status"] for result in outcome.json().values()} == {
+        "ok",
+        "error",
+        "no_lung",
+        "unsupported",
+    }
+    assert server.get("/datastore/label", params={"label": "chest", "tag": "original"}).is_success
+
+
 def test_an_upload_is_scored(server, phantom, expected, tmp_path):
     file = save_nifti(phantom.study, tmp_path / "a.nii.gz")
     options = {"files": {"file": (file.name, file.read_bytes())}, "data": {"params": '{"version": "original"}'}}
@@ -69,6 +80,7 @@ def test_wrong_requests_are_told_why(server, phantoms):
     assert "no study" in infer(server, str(phantoms / "studies/001")).json()["detail"]
     assert "choose from covid" in infer(server, "chest", "spleen").json()["detail"]
     assert "one class" in save_label(server, "chest", {"label": "perhaps"}).json()["detail"]
+    assert "choose a model from review" in infer(server, "chest", output="image").json()["detail"]
     for header in ({"Origin": "http://elsewhere.invalid"}, {"Host": "elsewhere.invalid"}):
         assert server.get("/datastore/", headers=header).status_code == 403
 
@@ -84,11 +96,12 @@ def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studi
     by_doubt = sorted(
         original, key=lambda name: abs(original[name]["probabilities"]["covid"] - original[name]["threshold"])
     )
-    assert [server.post("/activelearning/least_certain").json()["id"] for _ in range(2)] == by_doubt[:2]
+    offered = [server.post("/activelearning/least_certain").json()["id"] for _ in range(2)]
+    assert offered == [original[name]["patient_id"] for name in by_doubt[:2]]
 
     for name, label in LABELLED.items():
         assert save_label(server, name, {"label": label.upper()}).is_success
-    assert server.post("/activelearning/least_certain").json()["id"] in ("chest", "anonymised")
+    assert server.post("/activelearning/least_certain").json()["id"] in ("P1", "P3")
     assert server.post("/train/covid", json={"epochs": 1}).is_success
     deadline = time.monotonic() + 600
     while (task := server.get("/train/").json())["status"] in ("SUBMITTED", "RUNNING"):
@@ -97,7 +110,10 @@ def test_next_sample_infer_save_train_and_infer_with_the_new_model(server, studi
     assert task["status"] == "DONE", task["details"]
 
     (run,) = (studies.parent / "work/models").glob("*/1")
-    tuned = infer(server, "chest").json()
+    tuned, verdict = infer(server, "chest", version="latest").json(), json.loads(run.with_suffix(".json").read_text())
+    assert len([row for row in read_rows(run / "split.csv") if row["split"] == "test"]) == 2
+    assert verdict["held_out"]["before"] == {"balanced_accuracy": 1, "auc": 1}
+    assert infer(server, "chest").json() == (tuned if verdict["default"] else original["chest"])
     assert tuned["model"] != original["chest"]["model"]
     assert_same_result(tuned, Predictor(run).predict(studies / "chest").to_dict())
     assert list(tuned["probabilities"]) == ["clear", "other_pneumonia", "covid"]

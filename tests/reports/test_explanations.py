@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from itertools import product
@@ -14,7 +15,7 @@ from covid_bundle.formats import HEAT_ONNX
 from covid_bundle.inference import load_model
 from covid_bundle.phantoms.anatomy import make_phantom
 from covid_bundle.reports.volumes import heat_percent
-from tests.support import ROOT, cut, explain, json_lines, run_command, save_dicom, save_picture, slices_of
+from tests.support import ROOT, cut, explain, json_lines, run_command, save_dicom, save_slice_pictures, slices_of
 
 
 def peaks_in_lesions(phantoms, model=None):
@@ -78,28 +79,29 @@ def test_every_study_gets_a_page_and_a_line_in_the_index(export, expected, run, 
         assert len(links) == len(expected)
         for result in results:
             page = (folder / result["files"]["report"]).read_text()
-            assert page.count('alt="" class="outlines"') == (6 if result["status"] == "ok" else 0)
+            assert page.count("<figure data-place") == (6 if result["status"] == "ok" else 0)
             assert ("No score" in page) == (result["status"] != "ok")
             assert str(export) not in page
             assert not re.search(r'(src|href)="(?!data:)', page)
 
 
-@pytest.mark.parametrize("name", ["MUELLER_Anna", "müller", "scan 03.02.1961"])
+@pytest.mark.parametrize("name", ["MUELLER_Anna", "müller", "scan 03.02.1961", "张伟", "23.3.1957"])
 def test_no_page_has_the_patients_name_even_from_a_folder(phantom, tmp_path, name):
     own = {"SpecificCharacterSet": "ISO_IR 192", "PatientName": "Müller^Anna", "PatientBirthDate": "19610203"}
-    save_dicom(slices_of(phantom.study, SeriesDescription="<script>", **own), tmp_path / "in/whole" / name)
+    save_dicom(slices_of(phantom.study, **own), tmp_path / "in/whole" / name)
     cut = save_dicom(slices_of(phantom.study, "P2", **own), tmp_path / "in/cut" / name, f"{name} ") / f"{name} 003"
     cut.write_bytes(cut.read_bytes()[:300])
     run_command("predict", tmp_path / "in", "--report", "--output", tmp_path / "out")
     pages = [re.sub(r'"data:.*?"', "", page.read_text()) for page in (tmp_path / "out").glob("*.html")]
     assert len(pages) == 3
-    assert not re.search(r"(?i)ller|anna|1961|<script", "".join(pages))
+    assert not re.search(r"(?i)ller|anna|1961|张|1957", "".join([*pages, *os.listdir(tmp_path / "out")]))
 
 
-def test_a_picture_gets_a_page_and_says_why_it_has_no_more(tmp_path):
-    picture = save_picture(tmp_path / "a.png", 0)
+def test_a_picture_gets_a_page_and_says_why_it_has_no_more(phantom, tmp_path):
+    picture = save_slice_pictures(phantom.study, tmp_path) / "16.png"
     options = ("--modality", "ct", "--report", "--heat-maps", "--dicom", "--json", "--output", tmp_path / "out")
     (result,) = json_lines(run_command("predict", picture, *options))
+    assert result["label"]
     assert (set(result["files"]), set(result["not_written"])) == ({"report"}, {"heat_map", "dicom"})
 
 

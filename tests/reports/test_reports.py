@@ -46,7 +46,7 @@ def test_the_page_is_self_contained_and_escaped(evaluation, phantoms):
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
-    assert "A slice of line" in page
+    assert "A slice of Patient 0000" in page
     assert str(phantoms) not in page
 
 
@@ -72,3 +72,11 @@ def test_the_model_card_keeps_an_evaluations_caveats(run, evaluation, tmp_path):
     card = (tmp_path / "docs/README.md").read_text()
     for caveat in ("site alone predicts", "trained on 18 of these 30", "1 cases got no score", "so they flatter it"):
         assert card.count(caveat) == 1
+
+
+def test_a_second_evaluation_stands_beside_the_first_in_the_card(run, evaluation, phantoms, tmp_path):
+    run_command("export", run, "--evaluation", evaluation, "--output", tmp_path / "first")
+    run_command("evaluate", tmp_path / "first", phantoms, "--split", "all", "--output", tmp_path / "kinder")
+    run_command("export", tmp_path / "first", "--evaluation", tmp_path / "kinder", "--output", tmp_path / "second")
+    card = (tmp_path / "second/docs/README.md").read_text()
+    assert all(words in card for words in ("| Split: all |", "| Split: all (2) |", "site alone predicts"))

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import monai.bundle
@@ -17,7 +18,7 @@ def studies(phantoms, tmp_path):
 
 
 def written(folder):
-    return {path.name[:3]: path.stat().st_mtime_ns for path in folder.glob("*.json")}
+    return {path.name[3:6]: path.stat().st_mtime_ns for path in folder.glob("*.json")}
 
 
 def test_a_stopped_run_goes_on_where_it_was(studies, tmp_path):
@@ -39,6 +40,17 @@ def test_only_a_study_that_has_changed_is_scored_again(studies, tmp_path):
     results = json_lines(run_command("predict", studies, "--json", "--output", out))
     assert [len(each["slices"]) for each in results] == [40, 39, 40]
     assert [name for name, time in written(out).items() if time != before[name]] == ["002"]
+
+
+def test_a_result_that_an_earlier_release_named_by_its_folder_is_replaced(studies, tmp_path):
+    run_command("predict", studies / "001", "--masks", "--output", out := tmp_path / "out")
+    names = sorted(os.listdir(out))
+    for file in list(out.glob("000001-*")):
+        renamed = file.rename(out / file.name.replace("000001-", "Doe-"))
+        if renamed.suffix == ".json":
+            renamed.write_text(renamed.read_text().replace("000001-", "Doe-"))
+    run_command("predict", studies / "001", "--output", out)
+    assert sorted(os.listdir(out)) == names
 
 
 def test_what_is_asked_for_later_is_added(studies, tmp_path):

@@ -69,10 +69,11 @@ def test_its_model_gives_its_evaluation(old):
 def test_its_results_open_and_stay_in_the_table(old):
     stored = stored_results()
     result = Result.from_dict(formats.RESULT.read(min(Path("results").glob("*.json"))))
-    assert stored[0].items() <= result.to_dict().items()
+    with_numbers = stored[0] | {"slices": [each | {"number": None} for each in stored[0]["slices"]]}
+    assert with_numbers.items() <= result.to_dict().items()
     assert run_command("predict", "phantoms/studies/003", "--model", "run", "--output", "results").exit_code == 0
     rows = read_rows("results/results.csv")
-    assert [float(row["p_covid"]) for row in rows[:-1]] == [each["probabilities"]["covid"] for each in stored]
+    assert [float(row["p_covid"]) for row in rows[1:]] == [each["probabilities"]["covid"] for each in stored]
 
 
 def test_its_run_resumes_from_its_checkpoint(old):
@@ -81,6 +82,7 @@ def test_its_run_resumes_from_its_checkpoint(old):
     assert outcome.exit_code == 0, outcome.stderr
     after = load_model("run").info.training
     assert (after.epochs[:-1], after.settings.model_card) == (before.epochs, before.settings.model_card)
+    assert (before.settings.weight_average, after.settings.weight_average) == (0, 0)
 
 
 def test_its_configs_run(old):

@@ -1,14 +1,25 @@
 """The GPU's way of training, which the CPU can take too."""
 
+import os
+
+import numpy as np
+import onnxruntime
 import pytest
 import torch
 
-from covid_bundle import Predictor
+from covid_bundle import Predictor, load_network, runtime
 from covid_bundle.inference import load_model
-from covid_bundle.training import TrainingInferer
-from tests.support import QUICK_TRAINING, run_command
+from covid_bundle.training import TrainingInferer, place_network
+from tests.support import QUICK_TRAINING, assert_same_result, explain, json_lines, run_command, run_python, run_together
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+ONE_FAILS = """
+import torch
+from covid_bundle import processes, workflows
+processes.join()
+share = torch.tensor(1 / processes.rank(), device=workflows.default_device())
+torch.distributed.all_reduce(share)
+"""
 
 
 def train(phantoms, folder, *settings):
@@ -38,3 +49,27 @@ def test_a_compiled_step_gives_the_same_gradients(device):
         for each in (False, True)
     ]
     torch.testing.assert_close(*gradients, atol=0.05, rtol=0.05)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_validation_on_the_device_gives_the_exported_models_scores(device, phantom):
+    explanation = explain(phantom.study)
+    with torch.no_grad():
+        images = torch.from_numpy(explanation.prepared.images)[:, None].to(device) / 255
+        scores = place_network(load_network(), device)(images).softmax(1).cpu()
+    np.testing.assert_allclose(scores, explanation.scores, atol=1e-4)
+
+
+@pytest.mark.skipif(runtime.GPU not in onnxruntime.get_available_providers(), reason="needs onnxruntime-gpu")
+def test_predict_moves_to_the_gpu_without_torch_and_prints_only_json(phantoms):
+    script = "from covid_bundle import cli, runtime; runtime.GPU_START_SECONDS = 0; cli.main()"
+    outcome = run_python("-c", script, "predict", phantoms / "studies/002", "--json")
+    assert "CUDA" not in outcome.stderr
+    assert_same_result(*json_lines(outcome), Predictor().predict(phantoms / "studies/002").to_dict())
+
+
+def test_one_process_that_fails_ends_them_all(tmp_path, monkeypatch):
+    (tmp_path / "one_fails.py").write_text(ONE_FAILS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    outcome = run_together("one_fails", processes=min(2, torch.cuda.device_count()) or 2)
+    assert (outcome.returncode, "ZeroDivisionError" in outcome.stderr) == (1, True)

@@ -87,7 +87,9 @@ def test_training_stops_early_when_a_validation_is_no_better(tmp_path, interval)
     unsteady = ("--set", "schedule=constant", "--set", "learning_rate=0.03", "--set", f"val_interval={interval}")
     assert train(data, tmp_path / "run", *options, *unsteady).exit_code == 0
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
-    assert len(metrics["epochs"]) == metrics["best"]["epoch"] + interval < 40
+    validated = [epoch for epoch in metrics["epochs"] if "val_auc" in epoch]
+    peak = max(validated, key=lambda epoch: (round(epoch["val_auc"], 3), -epoch["val_loss"]))
+    assert len(metrics["epochs"]) == peak["epoch"] + interval < 40
 
 
 @pytest.mark.parametrize("recipe", sorted({path.stem for path in RECIPES.glob("*.yaml")} - FOR_VOLUMES - {"outlining"}))

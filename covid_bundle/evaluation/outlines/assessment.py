@@ -14,17 +14,18 @@ from covid_bundle import caveats
 from covid_bundle.caveats import Caveat
 from covid_bundle.cohort.cache import Exclusion
 from covid_bundle.cohort.cohort import report_exclusions
-from covid_bundle.cohort.groups import patient_key
+from covid_bundle.cohort.groups import owner, patient_key
 from covid_bundle.cohort.leaks import split_caveats
 from covid_bundle.cohort.masks import MaskedStudy, read_masked_cases, with_masks
-from covid_bundle.cohort.sheet import column_key
-from covid_bundle.cohort.table import Case, read_cases
-from covid_bundle.errors import CohortError, SettingError
+from covid_bundle.cohort.table import Case, read_cases, table_of
+from covid_bundle.errors import CohortError
 from covid_bundle.evaluation.assessment import MAX_GROUPS
+from covid_bundle.evaluation.columns import find_columns, group_of, in_order
+from covid_bundle.evaluation.exposure import cases_of_run
 from covid_bundle.evaluation.outlines.agreement import Agreement
 from covid_bundle.evaluation.outlines.summary import OutlineSummary, summarize_outlines
-from covid_bundle.evaluation.subset import cases_of_run, choose_split
-from covid_bundle.formats import OUTLINER_IN_RUN, TABLE_IN_FOLDER
+from covid_bundle.evaluation.subset import choose_split
+from covid_bundle.formats import OUTLINER_IN_RUN
 from covid_bundle.imaging.outlining.outline import AERATED, OPACITY
 from covid_bundle.imaging.outlining.outliner import Outliner
 from covid_bundle.inference.model import Model
@@ -62,11 +63,6 @@ class OutlinedCase:
         if own.lesions and not own.lesions.marked:
             shortfalls.append(min(1, own.found_percent / GRAVE_ERROR_POINTS))
         return max(shortfalls)
-
-    @property
-    def owner(self) -> str:
-        """Its patient or, if that is unknown, itself."""
-        return f"patient {patient_key(self.case.patient)}" if self.case.patient else str(self.case.identity)
 
 
 @dataclass(frozen=True)
@@ -113,26 +109,26 @@ class OutlineAssessment:
         }
 
     def _groups(self, column: str) -> dict[str, OutlineSummary]:
-        values = [each.case.columns.get(column) or "(none)" for each in self.cases]
+        values = [group_of(column, each.case.columns.get(column, "")) for each in self.cases]
         if not 1 < len(set(values)) <= MAX_GROUPS and (column not in self.by or len(set(values)) > 1):
             return {}
         return {
             name: _summary([each for each, value in zip(self.cases, values, strict=True) if value == name])
-            for name in sorted(set(values))
+            for name in in_order(values)
         }
 
 
 def assess_outlines(
-    model: Model, data: str | os.PathLike[str] | None, split: str = "test", by: str | Sequence[str] = ()
+    model: Model, data: str | os.PathLike[str] | None, split: str | None = "test", by: str | Sequence[str] = ()
 ) -> OutlineAssessment | None:
     """None unless the model is for CT and the rows of that split have masks."""
     if data is None or (stored := model.outliner) is None or not _has_masks(Path(str(data))):
         return None
     cases, run_cases = read_cases(Path(str(data)), labelled=False), cases_of_run(model)
-    split, chosen = choose_split(cases, run_cases, split, data)
+    split, chosen, _ = choose_split(cases, run_cases, split or "test", data)
     if not (chosen := with_masks(chosen)):
         return None
-    columns = _columns(chosen[0], [by] if isinstance(by, str) else by)
+    columns = find_columns(by, chosen[0].columns)
     if model.run and (model.run / OUTLINER_IN_RUN).exists():
         run_cases = []  # the run trained a classifier, and only borrowed its outliner
     patients = {patient_key(case.patient) for case in run_cases if case.split == "train" and case.patient}
@@ -167,21 +163,13 @@ def outline_cases(
 
 def _has_masks(data: Path) -> bool:
     """A folder of classes has none, and is not walked to find that out."""
-    if data.is_dir() and not (data / TABLE_IN_FOLDER).is_file():
+    if table_of(data).is_dir():
         return False
     return bool(with_masks(read_cases(data, check_images=False, labelled=False)))
 
 
-def _columns(case: Case, asked: Sequence[str]) -> list[str]:
-    known = {column_key(name): name for name in (*case.columns, "site", "scanner")}
-    for name in asked:
-        if column_key(name) not in known:
-            raise SettingError(f"The data has no column {name!r} to group by; it has {', '.join(known.values())}.")
-    return [known[column_key(name)] for name in asked]
-
-
 def _summary(cases: Sequence[OutlinedCase]) -> OutlineSummary:
-    return summarize_outlines([each.agreement for each in cases], [each.owner for each in cases])
+    return summarize_outlines([each.agreement for each in cases], [owner(each.case) for each in cases])
 
 
 def _worst(cases: Sequence[OutlinedCase], count: int = WORST_KEPT) -> list[int]:

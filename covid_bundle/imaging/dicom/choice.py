@@ -66,6 +66,11 @@ def judge_series(frames: Iterable[Frame]) -> list[Verdict]:
     return verdicts + refused
 
 
+def merit(series: Series) -> list[float]:
+    """The greater is the better by its header alone, apart from its length, size and number."""
+    return [-float(number) for number in _rank(series, 0)[:-2]]
+
+
 def is_radiograph(series: Series) -> bool:
     layout = series.frames[0].layout
     return series.tags.modality in RADIOGRAPH_MODALITIES and layout is not None and layout.samples == 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from pydicom import config, uid
+from pydicom import Dataset, config, dcmread, uid
 
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging.dicom.container import Header, read_header
@@ -91,7 +91,7 @@ class Frame:
         thickness_mm: as stated, which need not be the distance between slices.
         slope: with ``intercept``, turns stored values into Hounsfield units.
         acquisition: its acquisition number and temporal position, which tell phases apart; 0 where not stated.
-        instance_number: the image number that a PACS shows; in a multi-frame file, its index.
+        instance_number: the image number that a PACS shows; in a multi-frame file, its frame number.
         lateral: whether it is a radiograph from the side.
         fault: why its pixels cannot be used, as far as the header shows.
     """
@@ -132,6 +132,12 @@ def read_frames(file: File) -> list[Frame]:
     return []
 
 
+def read_dataset(frame: Frame) -> Dataset:
+    """The whole header of the frame's file, the patient's name included."""
+    with frame.file.open() as stream:
+        return dcmread(stream, stop_before_pixels=True, force=True)
+
+
 def _frames(file: File, header: Header) -> Iterator[Frame]:
     elements = header.elements
     sop_class = elements.text("SOPClassUID") or elements.text("MediaStorageSOPClassUID")
@@ -166,7 +172,7 @@ def _frames(file: File, header: Header) -> Iterator[Frame]:
                 own.number("AcquisitionNumber") or own.binary("FrameAcquisitionNumber") or 0,
                 own.number("TemporalPositionIdentifier") or own.binary("TemporalPositionIndex") or 0,
             ),
-            instance_number=index if layout and layout.frames > 1 else own.number("InstanceNumber"),
+            instance_number=index + 1 if layout and layout.frames > 1 else own.number("InstanceNumber"),
             lateral=own.text("ViewPosition") in LATERAL_VIEWS,
             fault=fault,
         )

@@ -3,7 +3,9 @@
 import os
 import resource
 import sys
-from importlib.util import find_spec
+import sysconfig
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,15 +19,16 @@ def run_app(arguments: list[str]) -> NoReturn:
     current, highest = resource.getrlimit(resource.RLIMIT_STACK)
     if 0 <= current < STACK_BYTES:
         resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES if highest < 0 else min(STACK_BYTES, highest), highest))
-    libraries = [str(SDK / "nvidia/cu13/lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    cuda = [f"{folder}/nvidia/cu13/lib" for folder in (SDK, sysconfig.get_path("purelib"))]  # here, or in a package
+    libraries = [*cuda, *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     environment = {"HOLOSCAN_LOG_LEVEL": "ERROR", **os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
     os.execve(sys.executable, [sys.executable, "-m", "covid_bundle.integrations.deploy", *arguments], environment)
 
 
 def find_sdk() -> bool:
-    """Make ``monai.deploy`` importable, and say whether it is installed."""
-    import monai
-
+    """Make ``monai.deploy`` importable, and say whether it is installed. MONAI itself, which loads torch, is not."""
     sys.path.append(str(SDK))
-    monai.__path__.append(str(SDK / "monai"))
+    namespace = ModuleSpec("monai", None, is_package=True)
+    namespace.submodule_search_locations = [str(Path(folder, "monai")) for folder in sys.path]
+    sys.modules["monai"] = module_from_spec(namespace)
     return find_spec("monai.deploy") is not None

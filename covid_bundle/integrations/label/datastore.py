@@ -1,129 +1,91 @@
-"""MONAI Label's own local datastore, in a folder of ours, with a small file standing in for each study."""
+"""MONAI Label's own local datastore, over our catalogue and readings."""
 
-import hashlib
-import json
-import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from monailabel.datastore.local import LocalDatastore
 from monailabel.interfaces.datastore import DefaultLabelTag
 
-from covid_bundle.classes import NORMAL_NAMES, Classes, label_key
-from covid_bundle.errors import CohortError, SettingError, StudyError
-from covid_bundle.imaging import Scan, Study, find_scan
+from covid_bundle.errors import SettingError
 from covid_bundle.imaging.volume import VOLUME_SUFFIXES
-from covid_bundle.integrations.label.sources import DicomWeb, Folder, Place
+from covid_bundle.integrations.label.catalogue import PLAIN_NAME, STAND_IN, STUDIES, UPLOAD_SUFFIXES, Catalogue
+from covid_bundle.integrations.label.readings import UNNAMED, Readings, agreed_label
+from covid_bundle.integrations.label.submission import Submission
+from covid_bundle.integrations.label.viewer_files import shown_study
 from covid_bundle.output import write_json
 from covid_bundle.reports.volumes import write_volume
 
-STAND_IN = ".study"
 FINAL, DRAWN = DefaultLabelTag.FINAL.value, "drawn"
-TEXT_SUFFIXES = (".json", ".txt")
-UPLOAD_SUFFIXES = (".zip", ".dcm", *VOLUME_SUFFIXES)
-PLAIN_NAME = re.compile(r"\w[\w.-]*")
 VIEWED_KEPT = 20  # volumes converted for a viewer
 
 
 class Studies(LocalDatastore):
-    """A study's final label is its class. Labels outlive a study's absence from the source."""
+    """A study's final label is the class that its readers agree on. Labels outlive its absence from the source."""
 
-    def __init__(self, source: Folder | DicomWeb, work: Path, classes: Classes, *, look: bool) -> None:
-        self.source = source
-        self.work = work
-        self.classes = classes
-        if look:
-            self._add_stand_ins()
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.work, self.classes = catalogue.work, catalogue.model.info.classes
+        self.readings = Readings(self.work)
         patterns = [f"*{suffix}" for suffix in (STAND_IN, ".json", *UPLOAD_SUFFIXES)]
-        super().__init__(str(work), images_dir="studies", extensions=patterns)
+        super().__init__(str(self.work), images_dir=STUDIES, extensions=patterns)
 
     def refresh(self) -> None:
-        self._add_stand_ins()
+        self.catalogue.refresh()
         super().refresh()
 
-    def scan(self, image_id: str) -> Scan:
-        if image_id not in self.list_images() and isinstance(self.source, DicomWeb):
-            self.refresh()
+    def find(self, name: str, client: object = None) -> tuple[str, str | None]:
+        """As the catalogue's, which may have met a new study on the way."""
+        image_id, series = self.catalogue.find(name, client)
         if image_id not in self.list_images():
-            raise SettingError(f"There is no study {image_id!r}; GET /datastore/?output=all lists them.")
-        file = Path(super().get_image_uri(image_id))
-        return self.source.scan(json.loads(file.read_bytes())) if file.suffix == STAND_IN else find_scan(file)
-
-    def labelled(self) -> Iterator[tuple[str, str]]:
-        for image_id in self.get_labeled_images():
-            yield image_id, json.loads(Path(self.get_label_uri(image_id, FINAL)).read_bytes())["label"]
+            super().refresh()
+        return image_id, series
 
     def get_image_uri(self, image_id: str) -> str:
         """The series that is scored, as NIfTI, for a viewer."""
-        study = next(self.scan(image_id).read())
-        if not isinstance(study, Study):
-            raise StudyError(image_id, "is not a CT volume, so there is none to show")
-        path = self._viewed(image_id)
+        image_id, series = self.find(image_id)
+        study, path = shown_study(self.catalogue.scan(image_id, series), self.catalogue.model), self._viewed(image_id)
         write_volume(path, study.hu, study)
         for old in sorted(path.parent.glob("[!.]*.nii"), key=lambda each: each.stat().st_mtime)[:-VIEWED_KEPT]:
             old.unlink(missing_ok=True)
         return str(path)
 
     def get_image_info(self, image_id: str) -> dict[str, Any]:
+        image_id, _ = self.find(image_id)
         path = self._viewed(image_id)
         return {**super().get_image_info(image_id), "name": path.name, "path": str(path)}
 
+    def get_label_uri(self, label_id: str, label_tag: str) -> str:
+        return str(super().get_label_uri(self.find(label_id)[0], label_tag))
+
     def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
-        if not PLAIN_NAME.fullmatch(image_id) or image_id in self.list_images():
-            raise SettingError(f"The name {image_id!r} is in use, or has more than letters, digits, dots and dashes.")
         if not image_filename.endswith(UPLOAD_SUFFIXES):
             raise SettingError(f"An uploaded study must end in one of {', '.join(UPLOAD_SUFFIXES)}.")
-        return str(super().add_image(image_id, image_filename, image_info))
+        image_id, is_new = self.catalogue.id_for_upload(image_id, Path(image_filename), image_info.get("client_id"))
+        return str(super().add_image(image_id, image_filename, image_info)) if is_new else image_id
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
-        if image_id not in self.list_images() or not PLAIN_NAME.fullmatch(getattr(label_tag, "value", label_tag)):
-            raise SettingError(f"There is no study {image_id!r}, or the tag is not a plain word.")
+        image_id, series = self.find(image_id, label_info.get("client_id"))
+        if not PLAIN_NAME.fullmatch(label_tag := getattr(label_tag, "value", label_tag)):
+            raise SettingError("A label's tag must be a plain word.")
         if label_tag != FINAL:
             return str(super().save_label(image_id, label_filename, label_tag, label_info))
-        label = self._stated_class(Path(label_filename), label_info)
+        submission = Submission.read(Path(label_filename), label_info, self.classes)
+        reader = str(label_info.get("client_id") or UNNAMED)
+        if submission.outlines:
+            study = shown_study(self.catalogue.scan(image_id, series), self.catalogue.model)
+            self.readings.save_masks(image_id, reader, submission.masks(study), study)
+        self.readings.save_label(image_id, reader, submission.label)
         if label_filename.endswith(VOLUME_SUFFIXES):
             super().save_label(image_id, label_filename, DRAWN, dict(label_info))
+        readings = self.readings.of(image_id)
+        final = {
+            "label": agreed_label(readings, self.classes),
+            "readers": {each.reader: each.label for each in readings},
+        }
         with tempfile.TemporaryDirectory() as folder:
-            write_json(file := Path(folder, "label.json"), {"label": label})
-            return str(super().save_label(image_id, str(file), FINAL, label_info | {"label": label}))
-
-    def _stated_class(self, file: Path, info: dict[str, Any]) -> str:
-        """From the request's parameters, a JSON or text file, or the name of a viewer's segment."""
-        stated = [info.get("label")]
-        if file.suffix in TEXT_SUFFIXES and not stated[0]:
-            stated = [content := file.read_text(errors="replace").strip()]
-            with suppress(ValueError, LookupError, TypeError):
-                stated = [json.loads(content)["label"]]
-        stated += [segment.get("name") for segment in info.get("label_info", ())]
-        found = set()
-        for text in filter(None, stated):
-            with suppress(CohortError):
-                name = self.classes.meant_by(str(text))
-                # "Not COVID-19" does not say that the lungs are clear.
-                vague = NORMAL_NAMES.fullmatch(label_key(str(text))) and label_key(str(text)) != label_key(name)
-                found.add(self.classes.positive_or_not().names[0] if vague and len(self.classes) > 2 else name)
-        if len(found) != 1:
-            choices = ", ".join(self.classes.names)
-            raise SettingError(f'A label must name one class, as in {{"label": "{self.classes.positive}"}}: {choices}.')
-        return found.pop()
+            write_json(file := Path(folder, "label.json"), final)
+            return str(super().save_label(image_id, str(file), FINAL, final))
 
     def _viewed(self, image_id: str) -> Path:
         return self.work / "viewed" / f"{image_id}.nii"
-
-    def _add_stand_ins(self) -> None:
-        """A study keeps its name, and so its label, whatever is added beside it."""
-        folder = self.work / "studies"
-        known = {_digest(json.loads(file.read_bytes())) for file in folder.glob(f"[!.]*{STAND_IN}")}
-        for title, place in self.source.studies():
-            if _digest(place) not in known:
-                name = re.sub(r"[^\w.-]+|\.(?=\D)|^[.-]", "_", title)
-                if (folder / f"{name}{STAND_IN}").exists():
-                    name += f"-{_digest(place)}"
-                write_json(folder / f"{name}{STAND_IN}", place)
-
-
-def _digest(place: Place) -> str:
-    return hashlib.sha256(json.dumps(place).encode()).hexdigest()[:12]

@@ -12,15 +12,14 @@ from urllib.parse import urlsplit
 
 from covid_bundle.errors import CovidBundleError, SettingError
 from covid_bundle.inference import Model
-from covid_bundle.output import write_text
-
-SOURCE = "source.txt"
+from covid_bundle.integrations.label.sources import open_source
 
 
 def serve(studies: str, model: Model, work: Path, host: str, port: int) -> None:
     if not find_spec("monailabel"):
         raise SettingError("MONAI Label is not installed; run python scripts/install.py label.")
     work.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds patients' images
+    studies = open_source(studies, work, model.info.preprocessing.modality).address
     # MONAI Label reads these as it is imported, here and in its background tasks.
     os.environ |= {
         "MONAI_LABEL_APP_DIR": str(Path(__file__).parent / "app"),
@@ -41,24 +40,23 @@ def serve(studies: str, model: Model, work: Path, host: str, port: int) -> None:
     with redirect_stdout(None):  # it says that it allows any origin, which is undone below
         from monailabel.app import app
 
-    from covid_bundle.integrations.label.sources import URL_SCHEMES
+    from covid_bundle.integrations.label.ohif import own_answer
+    from covid_bundle.integrations.label.overlays import OVERLAYS
 
-    source, noted = studies.rstrip("/") if studies.startswith(URL_SCHEMES) else os.path.abspath(studies), work / SOURCE
-    if noted.exists() and noted.read_text().strip() != source:
-        raise SettingError(
-            f"{work} has the labels of other studies; choose another --work or, if they moved, edit {noted}."
-        )
     app_instance()  # now, so that a wrong path is one line and not a server that fails to start
-    write_text(noted, source + "\n")
     app.user_middleware.clear()  # its only one lets any web page read the patients' images
 
     @app.middleware("http")
-    async def refuse_other_sites(request: Request, respond: Callable[[Request], Awaitable[Any]]) -> Any:
+    async def screen_request(request: Request, respond: Callable[[Request], Awaitable[Any]]) -> Any:
         named, origin = request.headers.get("host", ""), request.headers.get("origin")
         rebound = _is_loopback(host) and not _is_loopback(urlsplit(f"//{named}").hostname)
         if rebound or (origin and urlsplit(origin).netloc != named):
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
-        return await respond(request)
+        output, model_name = request.query_params.get("output"), request.url.path.removeprefix("/infer/")
+        if output == "dicom_seg" or (output == "image" and model_name not in OVERLAYS):
+            detail = f"There is no such output; for output=image, choose a model from {', '.join(OVERLAYS)}."
+            return JSONResponse({"detail": detail}, 400)
+        return own_answer(request) or await respond(request)
 
     @app.exception_handler(CovidBundleError)
     @app.exception_handler(MONAILabelException)

@@ -5,18 +5,25 @@ from highdicom import sc
 from PIL import ImageDraw, ImageFont
 from pydicom import Dataset
 
-from covid_bundle.reports.dicom.identity import CAPTURE_SERIES, PRODUCT, RESEARCH_ONLY, equipment
+from covid_bundle.imaging import CtSlices
+from covid_bundle.imaging.dicom.header import Frame
+from covid_bundle.reports.dicom.identity import CAPTURE_SERIES, PRODUCT, RESEARCH_ONLY, Uids, equipment
 from covid_bundle.reports.explanation import Explanation
-from covid_bundle.reports.views import KeySlice, heat_layer
+from covid_bundle.reports.views import outlined_slice, picture_view, under_heat
 
 
-def capture(explanation: Explanation, key: KeySlice, source: Dataset, series: str, number: int) -> Dataset:
+def capture(explanation: Explanation, key_image: int, frame: Frame, source: Dataset, uids: Uids) -> Dataset:
     """A CT slice with its outlines, or a radiograph with its heat."""
-    info, slices = explanation.info, explanation.slices
+    info, slices, number = explanation.info, explanation.slices, explanation.key_images.index(key_image) + 1
     assert slices is not None
-    picture = key.under(key.outlines or heat_layer(explanation.heat(key.image), slices, key.grey.size))
-    lines = ["Blue: lung. Yellow: opacity. Red: consolidation." if key.outlines else "Heat: what the model relied on."]
-    if scores := explanation.result.slices[key.index].probabilities:
+    listed = explanation.listed(key_image)
+    if isinstance(slices, CtSlices):
+        picture = outlined_slice(slices, int(np.flatnonzero(slices.kept)[key_image]))
+        lines = [f"Image {listed.number}. Blue: lung. Yellow: opacity. Red: consolidation."]
+    else:
+        picture = under_heat(picture_view(slices.study), explanation.heat(key_image))
+        lines = ["Heat: what the model relied on."]
+    if scores := listed.probabilities:
         lines.append(f"Slice score for {info.classes.positive}: {scores[info.classes.positive]:.2f}")
     caption, font = "\n".join([*lines, RESEARCH_ONLY]), ImageFont.load_default(14)
     ImageDraw.Draw(picture).text((8, 6), caption, "white", font, stroke_width=2, stroke_fill="black")
@@ -26,7 +33,8 @@ def capture(explanation: Explanation, key: KeySlice, source: Dataset, series: st
         bits_allocated=8,
         coordinate_system="PATIENT",
         study_instance_uid=source.StudyInstanceUID,
-        series_instance_uid=series,
+        series_instance_uid=uids("key slices"),
+        sop_instance_uid=uids(f"key slice {number}"),
         series_number=CAPTURE_SERIES,
         instance_number=number,
         patient_orientation=("L", "P" if info.preprocessing.modality == "ct" else "F"),
@@ -35,6 +43,8 @@ def capture(explanation: Explanation, key: KeySlice, source: Dataset, series: st
     )
     reference = Dataset()
     reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = source.SOPClassUID, source.SOPInstanceUID
+    if "NumberOfFrames" in source:
+        reference.ReferencedFrameNumber = frame.index + 1
     image.SourceImageSequence = [reference]
     image.BodyPartExamined = "CHEST"
     return image

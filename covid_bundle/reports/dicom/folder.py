@@ -3,7 +3,7 @@
 import warnings
 from pathlib import Path
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pydicom.errors import InvalidDicomError
 
 from covid_bundle.errors import StudyError, first_line
@@ -12,7 +12,7 @@ from covid_bundle.imaging.dicom.header import PARSE_ERRORS, Frame
 from covid_bundle.imaging.scan import DicomScan
 from covid_bundle.output import atomic
 from covid_bundle.reports.dicom.captures import capture
-from covid_bundle.reports.dicom.identity import source_header, take_identity
+from covid_bundle.reports.dicom.identity import Uids, source_header, take_identity
 from covid_bundle.reports.dicom.report import report
 from covid_bundle.reports.dicom.segmentation import segmentation
 from covid_bundle.reports.explanation import Explanation
@@ -36,12 +36,13 @@ def write_dicom(folder: Path, explanation: Explanation) -> None:
 
 
 def _datasets(explanation: Explanation, frames: list[Frame], sources: list[Dataset]) -> dict[str, Dataset]:
-    datasets, series = {}, uid.generate_uid(None)
-    if isinstance(explanation.slices, CtSlices):
-        datasets["segmentation"] = segmentation(explanation.slices.lungs, sources[0], explanation.info)
-    datasets["report"] = report(explanation, frames, sources, datasets.get("segmentation"))
-    for number, (key, source) in enumerate(zip(explanation.key_slices, sources, strict=False), 1):
-        datasets[f"key_slice_{number}"] = capture(explanation, key, source, series, number)
+    slices, datasets = explanation.slices, {}
+    uids = Uids.of(explanation, slices.study.grid.frames if isinstance(slices, CtSlices) else frames)
+    if isinstance(slices, CtSlices):
+        datasets["segmentation"] = segmentation(slices.lungs, sources[0], explanation.info, uids)
+    datasets["report"] = report(explanation, frames, sources, datasets.get("segmentation"), uids)
+    for number, (image, frame, source) in enumerate(zip(explanation.key_images, frames, sources, strict=False), 1):
+        datasets[f"key_slice_{number}"] = capture(explanation, image, frame, source, uids)
     return datasets
 
 
@@ -51,5 +52,5 @@ def _source_frames(explanation: Explanation) -> list[Frame]:
     if not isinstance(scan, DicomScan):
         raise StudyError(scan.source, "is no DICOM study to file a report under")
     if isinstance(slices, CtSlices):
-        return [slices.study.grid.frames[key.index] for key in explanation.key_slices]
+        return [slices.study.grid.frames[slices.indices[image]] for image in explanation.key_images]
     return [scan.frontal_radiograph or scan.verdicts[0].series.frames[0]]

@@ -1,14 +1,18 @@
 """Whose a DICOM object is, and who made it."""
 
+import hashlib
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset, uid
 
 from covid_bundle import __version__
 from covid_bundle.errors import StudyError
-from covid_bundle.imaging.dicom.header import Frame, is_valid_uid
+from covid_bundle.imaging.dicom.header import Frame, is_valid_uid, read_dataset
 from covid_bundle.inference import ModelInfo
-from covid_bundle.reports.identity import read_dataset
+from covid_bundle.reports.explanation import Explanation
 
 PRODUCT = "covid-bundle"
 RESEARCH_ONLY = "For research only, not for diagnosis."
@@ -51,9 +55,26 @@ def require_uid(frame: Frame, keyword: str, value: str) -> None:
         raise StudyError(frame.file, f"has no valid {keyword}, so a report cannot refer to it")
 
 
+@dataclass(frozen=True)
+class Uids:
+    """The same images under the same model give the same UIDs, so that a PACS files a result once."""
+
+    entropy: tuple[str, ...]
+
+    @classmethod
+    def of(cls, explanation: Explanation, frames: Sequence[Frame]) -> "Uids":
+        """``frames`` are all those that the result rests on."""
+        lungs, images = explanation.result.lungs, sorted({frame.sop_uid for frame in frames})
+        pixels = zlib.crc32(explanation.prepared.images.tobytes())  # an anonymiser may repeat UIDs
+        facts = frames[0].study.uid, images, pixels, explanation.result.status, lungs and lungs.lobes
+        return cls((PRODUCT, explanation.info.id, hashlib.sha256(ascii(facts).encode()).hexdigest()))
+
+    def __call__(self, purpose: str) -> uid.UID:
+        return uid.generate_uid(entropy_srcs=[*self.entropy, purpose])
+
+
 def equipment(info: ModelInfo) -> dict[str, Any]:
     return {
-        "sop_instance_uid": uid.generate_uid(None),
         "manufacturer": PRODUCT,
         "manufacturer_model_name": info.network,
         "software_versions": [__version__, info.id],

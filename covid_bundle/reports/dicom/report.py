@@ -12,9 +12,10 @@ from covid_bundle import __version__
 from covid_bundle.imaging.dicom.header import Frame
 from covid_bundle.imaging.outlining import lungs as labels
 from covid_bundle.imaging.outlining.measurement import Measurements
+from covid_bundle.reports import statements
 from covid_bundle.reports.dicom import codes
 from covid_bundle.reports.dicom.codes import own_concept
-from covid_bundle.reports.dicom.identity import PRODUCT, REPORT_SERIES, RESEARCH_ONLY, equipment
+from covid_bundle.reports.dicom.identity import PRODUCT, REPORT_SERIES, RESEARCH_ONLY, Uids, equipment
 from covid_bundle.reports.explanation import Explanation
 
 OPACITY_ML = own_concept("OPACITY", "Volume of opacity")
@@ -23,14 +24,18 @@ PARTED_AT = f"Ground glass is opacity below {labels.CONSOLIDATION_HU} HU, and co
 
 
 def report(
-    explanation: Explanation, frames: Sequence[Frame], sources: Sequence[Dataset], segmentation: Dataset | None
+    explanation: Explanation,
+    frames: Sequence[Frame],
+    sources: Sequence[Dataset],
+    segmentation: Dataset | None,
+    uids: Uids,
 ) -> Dataset:
     """``frames`` and ``sources`` are those of the key slices; without any, one that names the study."""
     info, lungs = explanation.info, explanation.result.lungs
     algorithm = sr.AlgorithmIdentification(f"{PRODUCT} {info.network}", f"{__version__} {info.id}")
-    groups: list[Any] = [_result_group(explanation, frames, sources, algorithm)]
+    groups: list[Any] = [_result_group(explanation, frames, sources, algorithm, uids)]
     if lungs:
-        groups += _opacity_groups(lungs, sources[0], segmentation, algorithm)
+        groups += _opacity_groups(lungs, sources[0], segmentation, algorithm, uids)
     device = sr.DeviceObserverIdentifyingAttributes(uid.generate_uid(entropy_srcs=[PRODUCT, info.id]), PRODUCT)
     is_ct = info.preprocessing.modality == "ct"
     content = sr.MeasurementReport(
@@ -44,7 +49,8 @@ def report(
     return sr.ComprehensiveSR(
         evidence=list(evidence.values()),
         content=content[0],
-        series_instance_uid=uid.generate_uid(None),
+        series_instance_uid=uids("reports"),
+        sop_instance_uid=uids("report"),
         series_number=REPORT_SERIES,
         instance_number=1,
         is_complete=True,
@@ -55,7 +61,11 @@ def report(
 
 
 def _result_group(
-    explanation: Explanation, frames: Sequence[Frame], sources: Sequence[Dataset], algorithm: sr.AlgorithmIdentification
+    explanation: Explanation,
+    frames: Sequence[Frame],
+    sources: Sequence[Dataset],
+    algorithm: sr.AlgorithmIdentification,
+    uids: Uids,
 ) -> sr.MeasurementsAndQualitativeEvaluations:
     classes, result = explanation.info.classes, explanation.result
     if result.label is None:
@@ -69,7 +79,7 @@ def _result_group(
         )
         evaluations.append(sr.QualitativeEvaluation(own_concept("COVERAGE", "Coverage"), covered))
     group = sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=sr.TrackingIdentifier(uid.generate_uid(None), f"{PRODUCT} result"),
+        tracking_identifier=sr.TrackingIdentifier(uids("result"), f"{PRODUCT} result"),
         algorithm_id=algorithm,
         measurements=[*_probabilities(explanation), *(_lung_measurements(result.lungs) if result.lungs else ())],
         qualitative_evaluations=evaluations,
@@ -81,9 +91,12 @@ def _result_group(
             if explanation.slices
         ],
     )
-    comments = [RESEARCH_ONLY, explanation.reason, *(caveat.text for caveat in explanation.info.caveats)]
-    if result.label and not result.calibrated:
-        comments.append("The probabilities are not calibrated.")
+    comments = [
+        RESEARCH_ONLY,
+        explanation.reason,
+        *statements.about_result(explanation),
+        *statements.limits(explanation),
+    ]
     if result.lungs:
         comments.append(PARTED_AT)
     for comment in filter(None, comments):
@@ -122,7 +135,11 @@ def _lung_measurements(lungs: Measurements) -> Iterator[sr.Measurement]:
 
 
 def _opacity_groups(
-    lungs: Measurements, source: Dataset, segmentation: Dataset | None, algorithm: sr.AlgorithmIdentification
+    lungs: Measurements,
+    source: Dataset,
+    segmentation: Dataset | None,
+    algorithm: sr.AlgorithmIdentification,
+    uids: Uids,
 ) -> Iterator[Any]:
     """The volume of each kind of opacity, with its segment if there is a segmentation."""
     for finding, segment, volume_ml in (
@@ -130,7 +147,7 @@ def _opacity_groups(
         (codes.CONSOLIDATION, labels.CONSOLIDATION, lungs.consolidation_ml),
     ):
         content: dict[str, Any] = {
-            "tracking_identifier": sr.TrackingIdentifier(uid.generate_uid(None), finding.meaning),
+            "tracking_identifier": sr.TrackingIdentifier(uids(finding.meaning), finding.meaning),
             "algorithm_id": algorithm,
             "finding_type": finding,
             "finding_sites": [sr.FindingSite(codes.LUNG)],

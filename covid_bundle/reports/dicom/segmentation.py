@@ -20,7 +20,7 @@ from covid_bundle.imaging.outlining.lungs import CONSOLIDATION, GROUND_GLASS, LE
 from covid_bundle.inference import ModelInfo
 from covid_bundle.reports.dicom import codes
 from covid_bundle.reports.dicom.encoding import encoded, item, set_items
-from covid_bundle.reports.dicom.identity import PRODUCT, SEGMENTATION_SERIES, equipment, require_uid
+from covid_bundle.reports.dicom.identity import PRODUCT, SEGMENTATION_SERIES, Uids, equipment, require_uid
 from covid_bundle.reports.views import COLOURS
 
 SEGMENTS = {
@@ -32,7 +32,7 @@ SEGMENTS = {
 SIDE_OF_SEGMENT = {RIGHT_LUNG: codes.SIDES["right"], LEFT_LUNG: codes.SIDES["left"]}
 
 
-def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo) -> Dataset:
+def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo, uids: Uids) -> Dataset:
     """``source`` is the header of any of the series' files. A slice that was skipped has the outline read for it."""
     grid = lungs.study.grid
     stored = grid.reorientation.undo(lungs.mask()).T  # (sampled slices, rows, columns), as the files have them
@@ -45,7 +45,7 @@ def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo) -> Dataset:
     for index in slices:
         require_uid(grid.frames[index], "SOPInstanceUID", grid.frames[index].sop_uid)
 
-    dataset = _header(grid.frames[0], grid.slice_mm, source, info)
+    dataset = _header(grid.frames[0], grid.slice_mm, source, info, uids)
     instances = {own: encoded(_reference(source, own)) for own in (grid.frames[index].sop_uid for index in slices)}
     derivation = dataset.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0]
     set_items(dataset, "PerFrameFunctionalGroupsSequence", _frame_groups(shown, grid.frames, source, derivation))
@@ -56,7 +56,7 @@ def segmentation(lungs: Lungs, source: Dataset, info: ModelInfo) -> Dataset:
     return dataset
 
 
-def _header(frame: Frame, slice_mm: float, source: Dataset, info: ModelInfo) -> Dataset:
+def _header(frame: Frame, slice_mm: float, source: Dataset, info: ModelInfo, uids: Uids) -> Dataset:
     assert frame.layout and frame.position and frame.orientation and frame.pixel_spacing
     one_slice = Dataset()
     one_slice.file_meta = source.file_meta
@@ -84,7 +84,8 @@ def _header(frame: Frame, slice_mm: float, source: Dataset, info: ModelInfo) -> 
         pixel_array=np.ones((1, frame.layout.rows, frame.layout.columns), np.uint8),
         segmentation_type=seg.SegmentationTypeValues.BINARY,
         segment_descriptions=[_description(number, info) for number in SEGMENTS],
-        series_instance_uid=uid.generate_uid(None),
+        series_instance_uid=uids("segmentations"),
+        sop_instance_uid=uids("segmentation"),
         series_number=SEGMENTATION_SERIES,
         instance_number=1,
         device_serial_number=info.id,
