@@ -1,6 +1,5 @@
 """An export and a label sheet become a cohort table, and a list of all that was left out."""
 
-import csv
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,9 @@ from covid_bundle.cohort.exported import ExportedStudy
 from covid_bundle.cohort.groups import connect
 from covid_bundle.cohort.labels import LabelRow
 from covid_bundle.cohort.matching import Matches, match
+from covid_bundle.cohort.sheet import read_sheet
 from covid_bundle.cohort.table import SOURCE_COLUMNS, Case
+from covid_bundle.errors import CohortError
 from covid_bundle.output import write_csv
 from covid_bundle.splits import assign_splits
 
@@ -60,11 +61,12 @@ def omitted_studies(table: Path) -> Counter[str] | None:
     """By cause, those that were left out when the table was made; None for a table that we did not make."""
     if table.is_dir() or not omissions_path(table).is_file():
         return None
-    with omissions_path(table).open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.DictReader(file)
-        if not {"what", "cause"} <= set(rows.fieldnames or ()):
-            return None
-        return Counter(row["cause"] for row in rows if row["what"] == "study")
+    try:
+        sheet = read_sheet(omissions_path(table), {name: [name] for name in ("what", "cause")}, may_be_empty=True)
+    except CohortError:  # a file of the user's own, by the same name
+        return None
+    what, cause = (sheet.find([name]) or 0 for name in ("what", "cause"))
+    return Counter(cells[cause] for _, cells in sheet.lines if cells[what].lower() == "study")
 
 
 def join(

@@ -40,7 +40,7 @@ class Sheet:
         return None
 
 
-def read_sheet(path: Path, required: Mapping[str, Sequence[str]]) -> Sheet:
+def read_sheet(path: Path, required: Mapping[str, Sequence[str]], *, may_be_empty: bool = False) -> Sheet:
     """Read the table whose header has one of each ``required`` column's names. The keys describe them in messages."""
     check_table_file(path)
     wanted = {what: set(map(column_key, names)) for what, names in required.items()}
@@ -59,6 +59,8 @@ def read_sheet(path: Path, required: Mapping[str, Sequence[str]]) -> Sheet:
     except (UnicodeError, zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise CohortError(f"{path} cannot be read as a table: {first_line(error)}.") from error
     filled = [name for name in rows if rows[name]]
+    if not filled and may_be_empty:
+        return Sheet(path, headers[complete[0]], [])
     if not filled:
         raise CohortError(f"{path} has a header but no rows.")
     if len(filled) > 1:

@@ -4,6 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from covid_bundle.classes import label_key
 from covid_bundle.cohort.cache import PreparedCase
@@ -36,7 +37,7 @@ def find_columns(asked: str | Iterable[str], present: Iterable[str]) -> list[str
 
 
 def as_number(cell: str) -> float | None:
-    return float(match[1].replace(",", ".")) if (match := NUMBER.fullmatch(cell)) else None
+    return float(match[1].replace(",", ".")) if (match := NUMBER.fullmatch(normalize("NFKC", cell))) else None
 
 
 def number_in(column: str, cell: str) -> float:
@@ -54,7 +55,7 @@ def group_of(column: str, cell: str) -> str:
         return list(AGE_BANDS)[max(0, bisect_right(list(AGE_BANDS.values()), years) - 1)]
     if column == SEX:
         cell = SEXES.get(cell.casefold(), cell)
-    return cell or UNKNOWN
+    return UNKNOWN if not cell or (column in (AGE, SEX) and NO_RESULT.fullmatch(label_key(cell))) else cell
 
 
 def in_order(groups: Iterable[str]) -> list[str]:

@@ -62,7 +62,7 @@ def decision_curve(axes: Axes, rows: Sequence[Mapping[str, float]]) -> None:
     highest = max(rows[0]["model"], rows[0]["all"], 0.05)
     axes.set(title="Decision curve", xlabel="Threshold probability", ylabel="Net benefit")
     axes.set(xlim=(0, 1), ylim=(-0.2 * highest, 1.1 * highest))
-    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 0.15))
+    axes.legend(frameon=False)
 
 
 def flow_inches(stages: Sequence[Mapping[str, Any]]) -> float:

@@ -83,6 +83,6 @@ def test_a_column_is_set_beside_the_model_on_the_cases_that_have_it(too_sure):
 
 
 def test_ages_fall_in_bands_and_each_sex_has_one_spelling():
-    ages = [group_of("age", cell) for cell in ("17", "18", "059Y", "60,5", "80", "60-69", "")]
+    ages = [group_of("age", cell) for cell in ("17", "18", "059Y", "60,5", "80", "60-69", "n/a")]
     assert ages == ["under 18", "18 to 39", "40 to 59", "60 to 79", "80 and over", "60-69", "(none)"]
     assert {group_of("sex", cell) for cell in ("F", "female", "Female")} == {"female"}

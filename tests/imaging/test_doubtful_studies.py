@@ -137,6 +137,17 @@ def test_lengths_in_another_unit_are_named(chest, scale):
     assert "not in mm" in refusal(Study.of(chest.hu, np.diag([scale, scale, scale, 1]) @ chest.affine))
 
 
+def test_a_chest_on_its_side_is_named(data):
+    study = load_study(data / "volumes/normal_md.nii.gz")
+    assert "one lung in front" in refusal(replace(study, hu=study.hu.transpose(0, 2, 1)))
+
+
+@pytest.mark.parametrize("name", ["nodule_lidc", "normal_md"])
+def test_a_turned_chest_is_known_by_its_lungs_where_bone_does_not_tell(data, name):
+    study = load_study(data / f"volumes/{name}.nii.gz")
+    assert "spine in front" in refusal(replace(study, hu=study.hu[:, ::-1, ::-1].clip(max=150)))
+
+
 def test_a_spine_in_front_is_named(chest):
     assert "spine in front" in refusal(replace(chest, hu=chest.hu[:, ::-1, ::-1]))
     assert Predictor().predict(cut(chest, np.s_[15:25])).coverage == "part"

@@ -84,8 +84,8 @@ def test_predict_and_cohort_read_from_dicomweb_and_sending_twice_files_once(orth
 def test_a_case_is_finished_in_ohif(orthanc, phantom, tmp_path):
     upload(orthanc, datasets := slices_of(phantom.study))
     with label_server(WEB, tmp_path) as label, chromium_page() as page:
-        hosts = set()
-        page.on("request", lambda request: request.url.startswith("http") and hosts.add(request.url.split("/")[2]))
+        requests = []
+        page.on("request", lambda request: requests.append(request))
         offered = label.post("/activelearning/random").json()["StudyInstanceUID"]
         open_in_ohif(page, label, "monai-label", offered)
         page.wait_for_function("() => window.cornerstone?.cache.getVolumes()[0]?.loadStatus.loaded", timeout=120_000)
@@ -101,7 +101,8 @@ def test_a_case_is_finished_in_ohif(orthanc, phantom, tmp_path):
         page.get_by_label("Class", exact=True).select_option("covid")
         page.get_by_role("button", name="Submit label").click()
         expect(page.locator("#covid-bundle [name=message]")).to_have_text("Saved.", timeout=30_000)
-        assert hosts == {f"127.0.0.1:{label.base_url.port}"}
+        elsewhere = [each for each in requests if not each.url.startswith((str(label.base_url), "blob:", "data:"))]
+        assert {each.failure for each in elsewhere} <= {"csp"}  # our policy stops them before they leave
     run_command("label", WEB, "--work", tmp_path / "work", "--export", tmp_path / "labels")
     (row,) = read_rows(tmp_path / "labels/cohort.csv")
     assert row["label"] == "covid"
