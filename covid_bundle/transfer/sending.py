@@ -11,7 +11,7 @@ from requests import HTTPError, RequestException
 from covid_bundle.errors import DeliveryError, UnreachableError, first_line
 from covid_bundle.transfer.address import TITLE, Node
 from covid_bundle.transfer.dicomweb import open_client
-from covid_bundle.transfer.sockets import WITHOUT_DELAY
+from covid_bundle.transfer.sockets import FASTER
 
 CONNECT_SECONDS = 10
 SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
@@ -40,7 +40,7 @@ def _store(datasets: Sequence[Dataset], node: Node, own_title: str) -> list[str]
         for syntax in SYNTAXES:  # each by itself, so that the files need no conversion wherever theirs is taken
             entity.add_requested_context(kind, syntax)
     try:
-        association = entity.associate(node.host, node.port, ae_title=node.title, evt_handlers=[WITHOUT_DELAY])
+        association = entity.associate(node.host, node.port, ae_title=node.title, evt_handlers=[FASTER])
     except OSError as error:
         raise UnreachableError(f"{node} cannot be reached: {error.strerror}.") from error
     if not association.is_established:

@@ -14,15 +14,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from covid_bundle.reports.explanation import KEY_SLICES
 from scripts.benchmark.predict import WARM, copy_as_another_study
 from scripts.benchmark.timing import free_port, print_header, print_row, run_python
 
 ONE_AT_A_TIME, IN_A_ROW = 4, 8
+FILES_RETURNED = KEY_SLICES + 2
+PATIENCE_SECONDS = 60
 STORESCU = "/usr/bin/storescu"  # pynetdicom puts a slower one of that name on the path
 
 
 def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
+        if time.monotonic() > deadline:
+            sys.exit("A server has stopped answering.")
         time.sleep(0.01)
 
 
@@ -64,7 +70,7 @@ def main(study: str) -> None:
             bare = 60 * IN_A_ROW / (time.perf_counter() - started)
 
         def returned() -> int:
-            return len(list(folder.glob("returned/SR*")))
+            return len(list(folder.glob("returned/*"))) // FILES_RETURNED
 
         with listening(*storescp, folder / "returned") as back:
             node = ("covid_bundle", "listen", "--output", folder / "node", "--send", f"PACS@127.0.0.1:{back}", "--port")

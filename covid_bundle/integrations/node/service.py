@@ -19,7 +19,7 @@ from covid_bundle.integrations.node.receiver import Receiver, application_entity
 from covid_bundle.integrations.node.worker import Worker
 from covid_bundle.scoring import BatchScorer
 from covid_bundle.transfer.address import Node
-from covid_bundle.transfer.sockets import WITHOUT_DELAY
+from covid_bundle.transfer.sockets import FASTER
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.02
@@ -64,7 +64,7 @@ def _serve(scorer: BatchScorer, settings: NodeSettings, root: Path) -> None:
         (evt.EVT_REJECTED, _log_rejection),
     ]
     try:
-        entity.start_server((settings.host, settings.port), block=False, evt_handlers=[*handlers, WITHOUT_DELAY])
+        entity.start_server((settings.host, settings.port), block=False, evt_handlers=[*handlers, FASTER])
     except OSError as error:
         raise SettingError(f"We cannot listen on {settings.host}:{settings.port}: {error.strerror}.") from error
     if outbox:
