@@ -23,7 +23,25 @@ from covid_bundle.networks.covid_resnet import BLOCKS
 
 BY_IMAGE, BY_PATIENT = "ct_slices/by_image.csv", "ct_slices/by_patient.csv"
 THREE_CLASS, XRAY, XRAY_ADULTS = "ct_sources/three_class.csv", "xray/paper_like.csv", "xray/adults.csv"
+XRAY_ALL_ADULTS = "xray/adults_all.csv"
 REDUCED = {"image_size": 64, "epochs": 4}  # one budget for every table of many runs
+VARIED = {"patience": None, "flip": True, "shift": 0.04, "sharpness": 0.3, "noise": 0}
+LONG_CT = VARIED | {
+    "image_size": 224,
+    "epochs": 50,
+    "val_interval": 5,
+    "rotation_degrees": 10,
+    "zoom": 0.15,
+    "gamma": 0.3,
+}
+LONG_XRAY = VARIED | {
+    "image_size": 96,
+    "epochs": 36,
+    "val_interval": 3,
+    "rotation_degrees": 8,
+    "zoom": 0.12,
+    "gamma": 0.25,
+}
 OPTIMIZER_RATES = {"sgd": 0.01, "adam": 0.001, "nadam": 0.001, "radam": 0.001}
 
 
@@ -61,7 +79,8 @@ CT_RIVALS = ("densenet121", "googlenet", "resnext50", "xception", "inception_v3"
 
 TABLES = {
     "by_patient": Table(BY_PATIENT, {"covid_resnet": {"image_size": 192, "epochs": 6}}),
-    "by_image": Table(BY_IMAGE, {"covid_resnet": {}}, "covid_resnet"),
+    "by_image": Table(BY_IMAGE, {"covid_resnet": LONG_CT}, "covid_resnet"),
+    "adults": Table(XRAY_ALL_ADULTS, networks("svrnet", "svdnet"), "svrnet", LONG_XRAY | {"weighted_sampling": False}),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
     "wcnn4": Table(THREE_CLASS, {"wcnn4": {}}, "wcnn4"),
     "pooling": Table(THREE_CLASS, POOLINGS, "wcnn4", REDUCED),

@@ -1,6 +1,6 @@
 """What ``evaluate`` writes: JSON, every prediction as CSV, and a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,24 +29,25 @@ MISTAKE_COLUMNS = ("Study", "Line of predictions.csv", "Label", "Called", "At a 
 
 def write_evaluation(assessment: Assessment | None, folder: Path, outlines: OutlineAssessment | None = None) -> Path:
     """Of labels, of outlines or of both. Returns the page."""
-    report = joint_report(assessment, outlines)
+    report, page = joint_report(assessment, outlines), folder / EVALUATION_PAGE
+    mistakes = _mistakes(assessment) if assessment else []
+    tables, figures = (_tables(assessment, mistakes), _figures(assessment)) if assessment else ({}, {})
+    parts: dict[Path, Table | str | None] = {folder / FIGURES / f"{name}.svg": svg for name, svg in figures.items()}
+    parts |= {folder / TABLES / f"{name}.csv": table if table.rows else None for name, table in tables.items()}
     if not (assessment and assessment.folds):  # a cross-validation has a folder of its own
-        _refuse_others_files(folder, report["model"])
+        _refuse_others_files(folder, report["model"], parts)
     write_json(folder / EVALUATION_JSON, report)
     if outlines:
         write_outline_table(outlines, folder)
     if assessment is None:
-        write_page(folder / EVALUATION_PAGE, "outline_evaluation.html", outlines=outlines and outline_section(outlines))
-        return folder / EVALUATION_PAGE
+        write_page(page, "outline_evaluation.html", outlines=outlines and outline_section(outlines))
+        return page
     rows = list(_prediction_rows(assessment, folder))
     write_csv(folder / PREDICTIONS_TABLE, list(dict.fromkeys(column for row in rows for column in row)), rows)
-    mistakes, figures = _mistakes(assessment), _figures(assessment)
-    tables = evaluation_tables(report) | {
-        "mistakes": Table(MISTAKE_COLUMNS, [_mistake(assessment, each) for each in mistakes])
-    }
-    _write_for_manuscript(folder, tables, figures)
+    for file, part in parts.items():
+        _write_part(file, part)
     write_page(
-        folder / EVALUATION_PAGE,
+        page,
         "evaluation.html",
         report=report,
         info=assessment.info,
@@ -57,34 +58,30 @@ def write_evaluation(assessment: Assessment | None, folder: Path, outlines: Outl
         worst_pictures=list(_key_pictures(assessment, mistakes[:MISTAKES_SHOWN])),
         outlines=outlines and outline_section(outlines),
     )
-    return folder / EVALUATION_PAGE
+    return page
 
 
-def _refuse_others_files(folder: Path, model_id: str) -> None:
+def _refuse_others_files(folder: Path, model_id: str, parts: Iterable[Path]) -> None:
     with suppress(FileNotFoundError, ModelError):
         if formats.EVALUATION.read(folder / EVALUATION_JSON).get("model") == model_id:
             return
-    for name in (EVALUATION_JSON, EVALUATION_PAGE, PREDICTIONS_TABLE, FIGURES, TABLES):
-        if (folder / name).exists():
-            raise SettingError(
-                f"{folder / name} is not this model's, and we do not overwrite it; choose another output."
-            )
+    for file in (folder / EVALUATION_JSON, folder / EVALUATION_PAGE, folder / PREDICTIONS_TABLE, *parts):
+        if file.exists():
+            raise SettingError(f"{file} is not this model's, and we do not overwrite it; choose another output.")
 
 
-def _write_for_manuscript(folder: Path, tables: dict[str, Table], figures: dict[str, str | None]) -> None:
-    """What does not apply this time is removed, since an earlier evaluation's would contradict the rest."""
-    for name, table in tables.items():
-        file = folder / TABLES / f"{name}.csv"
-        if table.rows:
-            table.write(file)
-        else:
-            remove(file)
-    for name, svg in figures.items():
-        file = folder / FIGURES / f"{name}.svg"
-        if svg:
-            write_text(file, svg)
-        else:
-            remove(file)
+def _write_part(file: Path, part: Table | str | None) -> None:
+    if isinstance(part, Table):
+        part.write(file)
+    elif part:
+        write_text(file, part)
+    else:  # it does not apply this time, and an earlier evaluation's would contradict the rest
+        remove(file)
+
+
+def _tables(assessment: Assessment, mistakes: list[int]) -> dict[str, Table]:
+    rows = [_mistake(assessment, index) for index in mistakes]
+    return evaluation_tables(assessment.report) | {"mistakes": Table(MISTAKE_COLUMNS, rows)}
 
 
 def _prediction_rows(assessment: Assessment, folder: Path) -> Iterator[dict[str, object]]:

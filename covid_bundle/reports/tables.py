@@ -22,7 +22,7 @@ class Table:
     def write(self, path: Path) -> None:
         """An estimate takes three columns."""
         rows = [dict(_flattened(zip(self.columns, row, strict=True))) for row in self.rows]
-        write_csv(path, list(rows[0] if rows else self.columns), rows)
+        write_csv(path, list(rows[0]), rows)
 
 
 def evaluation_tables(report: Report) -> dict[str, Table]:

@@ -65,6 +65,7 @@ def test_the_staged_app_runs_its_own_code_and_model_as_a_package_would(staged, r
     )
     assert outcome.returncode == 0, outcome.stderr[-2000:]
     assert str(staged / "app/covid_bundle/integrations/deploy/app.py") in outcome.stderr
+    assert "import 'monai.transforms'" not in outcome.stderr
     assert_same_result(results_in(tmp_path)["chest"], Predictor(run).predict(export / "chest").to_dict())
 
 
@@ -80,9 +81,10 @@ def test_the_packager_takes_what_is_staged_as_far_as_docker(staged, tmp_path):
         '"covid": "/opt/holoscan/models/covid"',
         '"sdk": "monai-deploy"',
         "onnxruntime==",
+        "highdicom==",
         "COPY ./app /opt/holoscan/app",
         "COPY ./models  /opt/holoscan/models",
         "RUN pip install monai-deploy-app-sdk==4.0.0",
     ):
         assert part in said
-    assert outcome.returncode == 1
+    assert (outcome.returncode, "torch==" in said) == (1, False)

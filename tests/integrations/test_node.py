@@ -1,6 +1,7 @@
 """The DICOM node, between a real sender and a real receiver."""
 
 import json
+import time
 
 import pytest
 
@@ -57,6 +58,18 @@ def test_the_late_half_of_a_series_joins_the_first(node, phantom):
         store(node.port, half)
         wait_for(lambda coverage=coverage: [result["coverage"] for result in node.results()] == [coverage])
     wait_for(lambda: not node.images())
+
+
+def test_a_better_series_that_has_begun_is_waited_for(phantom, tmp_path):
+    thick = slices_of(phantom.study)
+    thin = slices_of(make_phantom(1, shape=(64, 96, 120)).study, StudyInstanceUID=thick[0].StudyInstanceUID)
+    with Node(tmp_path) as node:
+        store(node.port, [*thin[:9], *thick])
+        time.sleep(2)
+        assert node.results() == []
+        store(node.port, thin[9:])
+        (result,) = wait_for(node.results)
+    assert len(result["slices"]) == 64
 
 
 def test_a_kill_and_a_destination_that_is_down_lose_nothing(phantom, tmp_path):

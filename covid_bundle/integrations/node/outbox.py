@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from covid_bundle.errors import DeliveryError, UnreachableError
+from covid_bundle.errors import DeliveryError, UnreachableError, first_line
 from covid_bundle.output import atomic, flush, remove, remove_drafts
 from covid_bundle.transfer.address import Node
 from covid_bundle.transfer.sending import send_folder
@@ -58,6 +58,8 @@ class Outbox:
                 remove(folder)
             except UnreachableError as error:
                 return str(error)
-            except (DeliveryError, OSError) as error:
+            except DeliveryError as error:
                 failure = str(error)
+            except Exception as error:  # noqa: BLE001  # if this thread ended, nothing would be sent again
+                failure = f"{folder} could not be sent: {first_line(error)}."
         return failure

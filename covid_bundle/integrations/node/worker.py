@@ -8,6 +8,7 @@ from pydicom import Dataset, dcmread
 
 from covid_bundle.errors import StudyError
 from covid_bundle.imaging import CtSlices, PictureSlices, Scan, find_scans
+from covid_bundle.imaging.dicom.choice import merit
 from covid_bundle.imaging.dicom.series import Series
 from covid_bundle.imaging.scan import DicomScan
 from covid_bundle.inference import Predictor
@@ -95,11 +96,13 @@ def _may_be_complete(scan: Scan) -> bool:
 
 
 def _is_complete(prepared: PreparedStudy) -> bool:
-    """Whether the series reaches past both ends of the lungs, with no slice missing between."""
-    slices = prepared.outcome
-    if not isinstance(slices, CtSlices):
+    """Whether the series reaches past both ends of the lungs with no slice missing, and no better one has begun."""
+    slices, scan = prepared.outcome, prepared.scan
+    if not (isinstance(slices, CtSlices) and isinstance(scan, DicomScan)):
         return isinstance(slices, PictureSlices)
-    return slices.is_whole and not slices.kept[[0, -1]].any() and not Series(slices.study.grid.frames).has_hole
+    series = Series(slices.study.grid.frames)
+    is_best = all(merit(verdict.series) <= merit(series) for verdict in scan.verdicts if verdict.usable)
+    return is_best and slices.is_whole and not slices.kept[[0, -1]].any() and not series.has_hole
 
 
 def _reference(report: Reference) -> Dataset:
