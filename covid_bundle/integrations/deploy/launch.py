@@ -26,7 +26,7 @@ def run_app(arguments: list[str]) -> NoReturn:
 
 
 def find_sdk() -> bool:
-    """Make ``monai.deploy`` importable, and say whether it is installed. The rest of MONAI is not needed, nor loaded."""
+    """Make ``monai.deploy`` importable, and say whether it is installed. The rest of MONAI is not loaded."""
     sys.path.append(str(SDK))
     namespace = ModuleSpec("monai", None, is_package=True)
     namespace.submodule_search_locations = [str(Path(folder, "monai")) for folder in sys.path]
