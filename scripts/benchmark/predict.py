@@ -8,6 +8,7 @@ memory is never reported as less than its parent's.
 
 import argparse
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -72,8 +73,9 @@ def label_seconds(study: str) -> float:
         try:
             while len(times) < COPIES and server.poll() is None:
                 time.sleep(0.2)
-                with suppress(OSError):
+                with suppress(ConnectionError):  # it is still starting
                     started = time.perf_counter()
+                    socket.create_connection(("127.0.0.1", port)).close()
                     urlopen(f"http://127.0.0.1:{port}/infer/covid?image={Path(study).name}", b"").read()
                     times.append(time.perf_counter() - started)
         finally:

@@ -7,6 +7,7 @@ from covid_bundle import load_study
 from covid_bundle.cohort.table import Case
 from covid_bundle.errors import SettingError
 from covid_bundle.inference import load_model
+from covid_bundle.integrations.label.catalogue import Catalogue
 from covid_bundle.integrations.label.held_out import LABEL_FIGURES, why_not_default, with_splits
 from covid_bundle.integrations.label.readings import Reading, Readings, agreed_label
 from covid_bundle.integrations.label.tables import write_tables
@@ -84,3 +85,11 @@ def test_a_cropped_segmentation_with_layers_is_put_in_its_place(phantom, tmp_pat
     nrrd.write(str(file), layers, header | {"space origin": affine[:3] @ [9, 5, 0, 1]})
     with pytest.raises(SettingError, match="does not lie on the grid"):
         Submission.read(file, {}, CLASSES).masks(phantom.study)
+
+
+@pytest.mark.parametrize("studies", ["", "study17"])
+def test_a_study_is_named_by_its_header_and_answers_to_its_folder(phantom, tmp_path, studies):
+    save_dicom(slices_of(phantom.study, "0412"), tmp_path / "in/study17")
+    catalogue = Catalogue(str(tmp_path / "in" / studies), tmp_path / "work", load_model())
+    catalogue.refresh()
+    assert catalogue.find("study17") == catalogue.find("0412") == ("0412", None)

@@ -56,7 +56,7 @@ class Catalogue:
                 self.refresh()
             if self._file(study or name):
                 return study or name, name if study else None
-        in_folder = [own for own, place in self._places().items() if name in _names_by_path(place)]
+        in_folder = [own for own, place in self._places().items() if name in self._names_by_path(place)]
         if len(in_folder) != 1:
             raise SettingError(f"There is no study {name!r}; GET /datastore/?output=all lists them.")
         return in_folder[0], None
@@ -90,12 +90,13 @@ class Catalogue:
     def _places(self) -> dict[str, dict[str, str]]:
         return {file.stem: json.loads(file.read_bytes()) for file in self.folder.glob(f"[!.]*{STAND_IN}")}
 
+    def _names_by_path(self, place: dict[str, str]) -> tuple[str, ...]:
+        if "source" not in place:
+            return ()
+        return place["source"], os.path.basename(os.path.normpath(os.path.join(self.source.address, place["source"])))
+
     def _alias(self, name: str, client: object) -> Path:
         return self.work / "uploads" / digest([name, client])
-
-
-def _names_by_path(place: dict[str, str]) -> tuple[str, ...]:
-    return (place["source"], os.path.basename(place["source"])) if "source" in place else ()
 
 
 def digest(value: object) -> str:
