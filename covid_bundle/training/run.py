@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import onnxruntime
+
 from covid_bundle import __version__, formats, processes
 from covid_bundle.cohort.cohort import SplitCases
 from covid_bundle.errors import SettingError
@@ -17,10 +19,7 @@ from covid_bundle.locations import BUNDLE_ROOT
 from covid_bundle.output import remove_drafts, require_unused, write_csv, write_json
 from covid_bundle.settings import FREE, SCOPES, Settings
 
-LIBRARIES = (
-    *("monai", "torch", "torchvision", "timm", "pytorch-ignite"),
-    *("numpy", "scipy", "pydicom", "pillow", "onnxruntime"),
-)
+LIBRARIES = ("monai", "torch", "torchvision", "timm", "pytorch-ignite", "numpy", "scipy", "pydicom", "pillow")
 
 
 class RunFolder:
@@ -72,7 +71,8 @@ class RunFolder:
             "settings": settings.stored(),
             "overlay": overlay,
             "versions": {"covid_bundle": __version__, "python": platform.python_version()}
-            | {name: version(name) for name in LIBRARIES},
+            | {name: version(name) for name in LIBRARIES}
+            | {"onnxruntime": onnxruntime.__version__},  # its GPU build is a distribution of another name
             "cases": [each.record for each in cohort.cases],
         }
         record = _as_json(record)

@@ -1,6 +1,8 @@
 """The GPU's way of training, which the CPU can take too."""
 
+import json
 import os
+from importlib.metadata import Distribution
 
 import numpy as np
 import onnxruntime
@@ -66,6 +68,15 @@ def test_predict_moves_to_the_gpu_without_torch_and_prints_only_json(phantoms):
     outcome = run_python("-c", script, "predict", phantoms / "studies/002", "--json")
     assert "CUDA" not in outcome.stderr
     assert_same_result(*json_lines(outcome), Predictor().predict(phantoms / "studies/002").to_dict())
+
+
+def test_training_needs_no_distribution_named_onnxruntime_as_its_gpu_build_has_another_name(
+    phantoms, tmp_path, monkeypatch
+):
+    find = Distribution.from_name
+    monkeypatch.setattr(Distribution, "from_name", lambda name: find("absent" if name == "onnxruntime" else name))
+    train(phantoms, tmp_path / "run")
+    assert json.loads((tmp_path / "run/run.json").read_text())["versions"]["onnxruntime"] == onnxruntime.__version__
 
 
 def test_one_process_that_fails_ends_them_all(tmp_path, monkeypatch):
