@@ -1,6 +1,6 @@
-"""What release 0.2.0 stored still opens whole.
+"""What earlier releases stored still opens whole.
 
-release_0.2.0.tar.xz holds what that release wrote for these commands, less the phantoms and TensorBoard's files:
+Each archive holds what a release wrote for these commands, less the phantoms and files that nothing opens again:
 
     covid-bundle phantom phantoms
     covid-bundle train phantoms/cohort.csv --recipe phantom --output run --set ...   # run/run.json has the settings
@@ -21,10 +21,12 @@ from covid_bundle.errors import describe_expected
 from covid_bundle.inference import Result, load_model
 from tests.support import assert_same_result, json_lines, read_rows, run_command
 
+format_1_only = pytest.mark.parametrize("old", ["0.2.0"], indirect=True)
 
-@pytest.fixture
-def old(phantoms, tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).with_name("release_0.2.0.tar.xz"), tmp_path, filter="data")
+
+@pytest.fixture(params=["0.2.0", "0.3.0"])
+def old(request, phantoms, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"release_{request.param}.tar.xz"), tmp_path, filter="data")
     (tmp_path / "phantoms").symlink_to(phantoms)
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -53,6 +55,7 @@ def test_its_model_gives_its_results_also_once_it_is_exported_anew(old):
     assert "| Split: test" in Path("anew/docs/README.md").read_text()
 
 
+@format_1_only
 def test_its_model_now_measures_the_lungs_too(old):
     assert Predictor("run").predict("phantoms/studies/002").lungs.opacity_percent > 1
 
@@ -93,12 +96,14 @@ def test_its_configs_run(old):
     assert (tuned.id != load_model("run").info.id, tuned.training.settings.learning_rate) == (True, 0.002)
 
 
+@format_1_only
 def test_its_training_config_does_not_take_the_word_false_for_true(old):
     with pytest.raises(RuntimeError) as caught:
         run_config("train", "phantoms", flip="false")
     assert "write --flip False" in describe_expected(caught.value)
 
 
+@format_1_only
 def test_a_model_from_before_slices_were_skipped_reads_every_one(old):
     metadata = json.loads((file := old / "run/bundle/configs/metadata.json").read_text())
     del metadata["covid_bundle"]["preprocessing"]["slice_gap_mm"]  # as 0.1.0 wrote it, in the same format
