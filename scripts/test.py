@@ -1,5 +1,6 @@
 """Install, then lint, check types and test. Any arguments go to pytest."""
 
+import os
 import sys
 
 from environment import install, python
@@ -9,4 +10,5 @@ install("dev", *integrations)
 python("-m", "ruff", "check")
 python("-m", "ruff", "format", "--check")
 python("-m", "mypy")
-python("-m", "pytest", *sys.argv[1:])
+os.environ["OMP_NUM_THREADS"] = "1"  # each of the two workers has a core to itself
+python("-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
