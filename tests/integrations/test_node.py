@@ -85,6 +85,22 @@ def test_a_kill_and_a_destination_that_is_down_lose_nothing(phantom, tmp_path):
     assert [result["coverage"] for result in node.results()] == ["whole"]
 
 
+def test_a_study_whose_result_cannot_be_written_waits_and_lets_the_others_by(node, phantom):
+    blocked = slices_of(phantom.study, "P1")
+    store(node.port, blocked)
+    wait_for(lambda: node.results() and not node.images())
+    (stamp,) = (node.output / ".inputs").iterdir()
+    stamp.unlink()
+    stamp.mkdir()
+    store(node.port, blocked)
+    wait_for(lambda: "tried again" in node.log.read_text())
+    store(node.port, slices_of(make_phantom(2).study, "P2"))
+    wait_for(lambda: len(node.results()) == 2)
+    assert node.images()
+    stamp.rmdir()
+    wait_for(lambda: not node.images())
+
+
 def test_strangers_a_short_disk_and_a_second_node_are_refused(phantom, tmp_path):
     with Node(tmp_path, "--allow", "PACS", "--min-free-gb", 1e9) as node:
         assert store(node.port, slices_of(phantom.study)[:1], "STRANGER") == []

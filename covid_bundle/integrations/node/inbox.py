@@ -84,6 +84,12 @@ class Inbox:
         with self._lock:
             return self._arrivals[turn.folder].last == turn.last
 
+    def postpone(self, turn: Turn) -> None:
+        """Put the study behind all others, as if an image of it had just come."""
+        with self._lock:
+            if arrival := self._arrivals.get(turn.folder):
+                arrival.last = time.monotonic()
+
     def finish(self, turn: Turn, *, keep: bool) -> None:
         """Delete the study's images, or keep them for a while. If more have come meanwhile, it gets another turn."""
         with self._lock:

@@ -94,7 +94,7 @@ def _work(worker: Worker, stopped: threading.Event) -> None:
                 worker.scorer.summarize()
                 is_stale, summary_due = False, started + (time.monotonic() - started) / SUMMARY_TIME_SHARE
             worker.inbox.expire()
-        except OSError as error:  # such as a full disk: the study keeps its place
+        except OSError as error:  # such as a full disk
             logger.warning("%s It will be tried again.", describe_expected(error) or error)
             time.sleep(RETRY_SECONDS)
 
@@ -103,6 +103,7 @@ def _take(worker: Worker, turn: Turn) -> bool:
     try:
         return worker.take(turn)
     except OSError:
+        worker.inbox.postpone(turn)  # the cause may be this study's alone
         raise
     except Exception:  # a bug that one study meets must not stop the rest
         logger.exception("The study in %s could not be scored, and is kept for a day.", turn.folder)
