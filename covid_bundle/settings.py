@@ -61,7 +61,7 @@ class Preprocessing:
     """The settings that decide what a network sees of a study."""
 
     modality: Modality = setting("ct", INHERITED)
-    image_size: int = setting(128, INHERITED, ge=32, le=1024)
+    image_size: int = setting(192, INHERITED, ge=32, le=1024)
     volume_depth: int | None = setting(None, INHERITED, ge=8, le=512)
     window_level: float = setting(-600.0, INHERITED)
     window_width: float = setting(1500.0, INHERITED, gt=0)
@@ -106,7 +106,7 @@ class Settings(Preprocessing):
     pretrained: bool = setting(True, FIXED)
 
     seed: int = setting(0, FIXED, ge=0)
-    epochs: int = setting(8, FREE, gt=0)
+    epochs: int = setting(6, FREE, gt=0)
     patience: int | None = setting(6, FREE, gt=0)
     val_interval: int = setting(1, FIXED, gt=0)
     batch_size: int = setting(32, FIXED, ge=2)

@@ -78,7 +78,7 @@ POOLINGS = {
 CT_RIVALS = ("densenet121", "googlenet", "resnext50", "xception", "inception_v3", "inception_v4")
 
 TABLES = {
-    "by_patient": Table(BY_PATIENT, {"covid_resnet": {"image_size": 192, "epochs": 6}}),
+    "by_patient": Table(BY_PATIENT, {"covid_resnet": {}}),
     "by_image": Table(BY_IMAGE, {"covid_resnet": LONG_CT}, "covid_resnet"),
     "adults": Table(XRAY_ALL_ADULTS, networks("svrnet", "svdnet"), "svrnet", LONG_XRAY | {"weighted_sampling": False}),
     "xray": Table(XRAY, networks("svrnet", "svdnet"), "svrnet"),
