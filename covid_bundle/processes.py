@@ -8,9 +8,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 PATIENCE = timedelta(hours=6)  # one process may prepare large studies for much longer than another
 failed = threading.Event()  # for whoever catches a failure and then exits
 
@@ -55,12 +54,12 @@ def _leave() -> None:
         distributed.destroy_process_group()
 
 
-def own_share(items: Iterable[T]) -> Iterator[T]:
+def own_share[T](items: Iterable[T]) -> Iterator[T]:
     """Each item goes to exactly one process, in turn."""
     return islice(items, rank(), None, count())
 
 
-def gather(own: T) -> list[T]:
+def gather[T](own: T) -> list[T]:
     """Every process's value, by rank. All must call it, so it is also where they wait for each other."""
     if count() == 1:
         return [own]

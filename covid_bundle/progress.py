@@ -1,12 +1,9 @@
 """Progress bars, on standard error and only where someone is watching."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-T = TypeVar("T")
 
-
-def track(items: Iterable[T], description: str, unit: str, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], description: str, unit: str, total: int | None = None) -> Iterable[T]:
     return tqdm(items, desc=description, unit=f" {unit}", total=total, leave=False, disable=None, delay=0.5)

@@ -15,10 +15,11 @@ import sys
 import time
 import tomllib
 import urllib.request
-import venv
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from install import deploy_python
 
 ROOT = Path(__file__).resolve().parent.parent
 STUDIES = "hospital/studies"
@@ -26,9 +27,9 @@ SERVER_START_SECONDS = 180
 
 
 class Environment:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, python: str) -> None:
         self.folder = folder
-        venv.create(folder / "env", with_pip=True, clear=True)
+        subprocess.run([python, "-m", "venv", "--clear", folder / "env"], check=True)
         self.python = folder / "env/bin/python"
 
     def run(self, *arguments: object) -> None:
@@ -114,6 +115,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for way in arguments.way or WAYS:
         (folder := arguments.folder.resolve() / way).mkdir(parents=True)
-        WAYS[way](installed := Environment(folder))
+        python = deploy_python() if way == "package" else None
+        WAYS[way](installed := Environment(folder, python or sys.executable))
         print(f"{way}: works, in {installed.gigabytes:.1f} GB", flush=True)
         shutil.rmtree(folder)

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -23,7 +23,8 @@ def install(extras: str = "", *integrations: str) -> None:
     wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "scripts/install.py"))
     done = VENV / f"installed{extras}-{hashlib.sha256(wanted).hexdigest()[:12]}"
     if not PYTHON.exists():
-        venv.create(VENV, with_pip=True)
+        pinned = shutil.which("python" + (ROOT / ".python-version").read_text().strip())
+        subprocess.run([pinned or sys.executable, "-m", "venv", VENV], cwd=ROOT, check=True)
     if not done.exists():
         print("Installing into .venv; with PyTorch that takes some minutes.", flush=True)
         python("-m", "pip", "install", "--quiet", "--editable", f".[{extras}]" if extras else ".")

@@ -4,20 +4,28 @@ python scripts/install.py label|deploy...
 """
 
 import argparse
-import csv
+import os
+import shutil
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # Their own requirements name pydicom 2 and much that we do not use; the extra "label" has what they need.
 LABEL = ("monailabel==0.8.5", "pydicom-seg==0.4.1")
-DEPLOY = ("monai-deploy-app-sdk==4.0.0", "holoscan-cu13==4.2.0", "holoscan-cli==4.2.0", "nvidia-cuda-runtime==13.0.96")
+# Holoscan's later releases have no packager.
+DEPLOY = ("monai-deploy-app-sdk==4.0.0", "holoscan-cu13==4.2.0", "holoscan-cli==4.2.0", "nvidia-cuda-runtime==13.5.76")
+# What scoring and DICOM output need, with ONNX Runtime. The rest, torch above all, is for training and evaluation.
+SCORING = (
+    *("connected-components-3d", "highdicom", "imagecodecs", "isal", "nibabel", "numpy"),
+    *("pillow", "pydicom", "scipy", "simpleitk", "tqdm"),
+)
 
 
-def pip_install(*arguments: object) -> None:
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", *map(str, arguments)]
+def pip_install(*arguments: object, python: str | Path = sys.executable) -> None:
+    command = [python, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", *map(str, arguments)]
     if status := subprocess.call(command):
         sys.exit(status)
 
@@ -28,14 +36,32 @@ def install_label() -> None:
 
 
 def install_deploy() -> None:
-    from covid_bundle.integrations.deploy.launch import SDK
+    import covid_bundle
+    from covid_bundle.integrations.deploy.launch import SDK, SDK_PYTHON
 
-    pip_install("--upgrade", "--no-compile", "--target", SDK, *DEPLOY)
-    # A wheel cannot hold links. Holoscan would make its own at first use, but only in Python's usual folder.
-    for listing in SDK.glob("holoscan*.dist-info/symlinks.txt"):
-        for name, target, _ in csv.reader(listing.read_text().splitlines()):
-            (link := SDK / name.partition("purelib/")[2]).unlink(missing_ok=True)
-            link.symlink_to(target)
+    if not (python := deploy_python()):
+        sys.exit("The MONAI Deploy App SDK needs Python 3.12 or 3.13. Install one, and name it in DEPLOY_PYTHON.")
+    subprocess.run([python, "-m", "venv", "--clear", SDK], check=True)
+    pip_install(*deploy_requirements(), python=SDK_PYTHON)
+    (packages,) = SDK.glob("lib/python*/site-packages")
+    (packages / "covid_bundle").symlink_to(Path(covid_bundle.__file__).parent)  # a copy would go stale
+
+
+def deploy_python() -> str | None:
+    """One that the SDK runs on, if there is any."""
+    is_supported = "import sys; sys.exit(sys.version_info[:2] not in ((3, 12), (3, 13)))"
+    for name in os.environ.get("DEPLOY_PYTHON"), "python3.13", "python3.12":
+        python = name and shutil.which(name)
+        if python and not subprocess.call([python, "-c", is_supported], stderr=subprocess.DEVNULL):
+            return python
+    return None
+
+
+def deploy_requirements() -> list[str]:
+    """What scores is at the versions installed here, with which the model was checked."""
+    import onnxruntime  # its GPU build is a distribution of another name
+
+    return [*(f"{name}=={version(name)}" for name in SCORING), f"onnxruntime=={onnxruntime.__version__}", *DEPLOY]
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.metadata import version
 from pathlib import Path
 
 import yaml
@@ -20,7 +19,7 @@ from covid_bundle.formats import MODEL_FILES
 from covid_bundle.inference import Model, load_model
 from covid_bundle.integrations.deploy.launch import SDK
 from covid_bundle.output import atomic, require_unused
-from scripts.install import DEPLOY, ROOT
+from scripts.install import ROOT, deploy_requirements
 
 # The packager installs requirements before it copies the app, so our wheel lies unpacked beside this.
 MAIN = """import os
@@ -32,11 +31,6 @@ from covid_bundle.integrations.deploy.launch import run_app
 
 run_app(sys.argv[1:])
 """
-# What scoring and DICOM output need. The rest, torch above all, is for training and evaluation.
-SCORING = (
-    *("connected-components-3d", "highdicom", "imagecodecs", "isal", "nibabel", "numpy"),
-    *("onnxruntime", "pillow", "pydicom", "scipy", "simpleitk", "tqdm"),
-)
 CONFIG = {
     "application": {
         "title": "covid-bundle (for research only)",
@@ -55,7 +49,7 @@ def stage(folder: Path, model: Model) -> None:
         with zipfile.ZipFile(next(draft.glob("*.whl"))) as wheel:
             wheel.extractall(draft / "app")
         (draft / "app" / "__main__.py").write_text(MAIN)
-        (draft / "app" / "requirements.txt").write_text("".join(f"{line}\n" for line in _requirements()))
+        (draft / "app" / "requirements.txt").write_text("".join(f"{line}\n" for line in deploy_requirements()))
         (draft / "app.yaml").write_text(yaml.safe_dump(CONFIG))
         for name in (name for name in MODEL_FILES if (model.root / name).exists()):
             (target := draft / "models" / "covid" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -66,15 +60,10 @@ def stage(folder: Path, model: Model) -> None:
 
 def package_command(folder: Path) -> list[str]:
     return [
-        *("env", f"PYTHONPATH={SDK}", str(SDK / "bin" / "monai-deploy"), "package", str(folder / "app")),
+        *(str(SDK / "bin" / "monai-deploy"), "package", str(folder / "app")),
         *("--config", str(folder / "app.yaml"), "--models", str(folder / "models")),
         *("--tag", f"covid-bundle:{__version__}", "--platform", "x86_64"),
     ]
-
-
-def _requirements() -> list[str]:
-    """At the versions installed here, with which the model was checked."""
-    return [*(f"{name}=={version(name)}" for name in SCORING), *DEPLOY]
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import os
 import sys
 
 from environment import install, python
+from install import deploy_python
 
-integrations = ("label", "deploy") if sys.platform == "linux" else ("label",)
+integrations = ("label", "deploy") if sys.platform == "linux" and deploy_python() else ("label",)
 install("dev", *integrations)
 python("-m", "ruff", "check")
 python("-m", "ruff", "format", "--check")

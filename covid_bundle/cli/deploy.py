@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from covid_bundle.cli.options import EXPORT_HELP, ModelOption
+from covid_bundle.errors import SettingError
 
 
 def deploy(
@@ -13,6 +14,8 @@ def deploy(
 ) -> None:
     """Run the MONAI Deploy app."""
     from covid_bundle.inference import load_model
-    from covid_bundle.integrations.deploy.launch import run_app
+    from covid_bundle.integrations.deploy.launch import SDK_PYTHON, run_app
 
-    run_app([f"--input={studies}", f"--output={output}", f"--model={load_model(model).root}"])
+    if not SDK_PYTHON.exists():
+        raise SettingError("The MONAI Deploy App SDK is not installed; run python scripts/install.py deploy.")
+    run_app([f"--input={studies}", f"--output={output}", f"--model={load_model(model).root}"], SDK_PYTHON)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
+from itertools import batched, compress
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,7 @@ CASES_AT_ONCE = 8
 
 def score_slices(predictor: Predictor, subset: Subset) -> Probabilities:
     """The probabilities of every slice of every case, in order."""
-    starts = track(range(0, len(subset.cases), CASES_AT_ONCE), "Scoring", "batches")
-    batches = ([each.images() for each in subset.cases[start : start + CASES_AT_ONCE]] for start in starts)
+    batches = batched((each.images() for each in track(subset.cases, "Scoring", "cases")), CASES_AT_ONCE)
     return np.concatenate([predictor.network(np.concatenate(batch)) for batch in batches])
 
 

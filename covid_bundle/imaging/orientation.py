@@ -28,7 +28,7 @@ class Reorientation:
         return np.flip(voxels.transpose(self.axes), self.flipped)
 
     def undo(self, voxels: NDArray[Any]) -> NDArray[Any]:
-        return np.flip(voxels, self.flipped).transpose(np.argsort(self.axes))
+        return np.flip(voxels, self.flipped).transpose(np.argsort(self.axes).tolist())
 
     def apply_to_affine(self, affine: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
         return self._flip(affine[:, [*self.axes, 3]], [shape[axis] for axis in self.axes])

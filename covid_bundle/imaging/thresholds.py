@@ -79,7 +79,7 @@ def _segment(hu: NDArray[np.float32], row_mm: float, column_mm: float) -> Mask:
     labels = regions[inside]
 
     def total(values: NDArray[Any]) -> NDArray[np.float64]:
-        return np.bincount(labels, values[inside], count + 1)  # type: ignore[return-value]
+        return np.bincount(labels, values[inside], count + 1)
 
     cells = np.maximum(total(inside), 1)
     core = ndimage.binary_erosion(inside, _SQUARE)

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import timm
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from covid_bundle.errors import SettingError, first_line
 
 WEIGHTS_FILE = "model.safetensors"
+LONGEST_WAIT_SECONDS = 24 * 3600
 
 
 def imagenet_weights(timm_name: str) -> Path:
@@ -19,6 +20,8 @@ def imagenet_weights(timm_name: str) -> Path:
     cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
     if isinstance(cached, str):
         return Path(cached)
+    # Behind a slow mirror it may be set to decades, which overflows the HTTP client's timer.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except OSError as error:

@@ -89,4 +89,4 @@ def _by_occlusion(
 
 
 def _peak_at_one(heat: NDArray[np.floating]) -> Heat:
-    return (heat / max(heat.max(), 1e-12)).astype(np.float32)
+    return (heat / heat.max(initial=1e-12)).astype(np.float32)

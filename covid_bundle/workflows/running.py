@@ -7,11 +7,9 @@ does not need it: ``train`` takes its settings as an argument.
 
 import inspect
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow
-
-T = TypeVar("T")
 
 
 def bundle_root() -> str:
@@ -33,7 +31,7 @@ def running_value(name: str) -> Any:
     return parser.get_parsed_content(name)
 
 
-def _caller(kind: type[T]) -> T | None:
+def _caller[T](kind: type[T]) -> T | None:
     frame = inspect.currentframe()
     while frame is not None:
         if isinstance(found := frame.f_locals.get("self"), kind):

@@ -39,7 +39,7 @@ class Canvas:
 
     @property
     def paintable(self) -> bool:
-        return self.lungs.sum() * self.mm**2 / 100 >= MIN_LUNG_CM2
+        return int(self.lungs.sum()) * self.mm**2 / 100 >= MIN_LUNG_CM2
 
     @cached_property
     def depth(self) -> Map:

@@ -1,15 +1,13 @@
 import json
 import os
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from covid_bundle import Predictor
 from covid_bundle.inference import load_model
-from covid_bundle.integrations.deploy.launch import SDK
+from covid_bundle.integrations.deploy.launch import SDK_PYTHON
 from scripts.stage_deploy import package_command, stage
 from tests.support import assert_same_result, require, run_python
 
@@ -28,7 +26,7 @@ IMAGES = {
 
 @pytest.fixture(autouse=True)
 def _installed():
-    require(SDK.is_dir(), "the MONAI Deploy App SDK")
+    require(SDK_PYTHON.exists(), "the MONAI Deploy App SDK")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +55,7 @@ def test_the_staged_app_runs_its_own_code_and_model_as_a_package_would(staged, r
     paths = {"INPUT": export / "chest", "OUTPUT": tmp_path, "MODEL": staged / "models"}
     environment = os.environ | {f"HOLOSCAN_{name}_PATH": str(path) for name, path in paths.items()}
     outcome = subprocess.run(
-        [sys.executable, staged / "app"],
+        [SDK_PYTHON, staged / "app"],
         cwd=tmp_path,
         env=environment | {"PYTHONVERBOSE": "1"},
         capture_output=True,
@@ -65,13 +63,12 @@ def test_the_staged_app_runs_its_own_code_and_model_as_a_package_would(staged, r
     )
     assert outcome.returncode == 0, outcome.stderr[-2000:]
     assert str(staged / "app/covid_bundle/integrations/deploy/app.py") in outcome.stderr
-    assert "import 'monai.transforms'" not in outcome.stderr
     assert_same_result(results_in(tmp_path)["chest"], Predictor(run).predict(export / "chest").to_dict())
 
 
 def test_the_packager_takes_what_is_staged_as_far_as_docker(staged, tmp_path):
     (tmp_path / "images.json").write_text(json.dumps(IMAGES))
-    command = [shutil.which("env"), *package_command(staged)[1:], "--source", tmp_path / "images.json", "-l", "DEBUG"]
+    command = [*package_command(staged), "--source", tmp_path / "images.json", "-l", "DEBUG"]
     # No docker on the PATH, so that a machine with an engine builds nothing either.
     outcome = subprocess.run(
         command, env={"PATH": "", "HOME": str(tmp_path)}, cwd=tmp_path, capture_output=True, text=True

@@ -9,8 +9,10 @@ from covid_bundle.errors import SettingError
 from covid_bundle.export.tracing import write_traced
 from covid_bundle.networks import NETWORKS, SliceClassifier, create_network
 from covid_bundle.networks.covid_resnet import TRUNK_WEIGHTS
+from covid_bundle.networks.imagenet import imagenet_weights
 from covid_bundle.networks.registry import OUTLINING_NETWORKS, VOLUME_NETWORKS
 from covid_bundle.networks.wcnn import HaarApproximation, haar_transform
+from tests.support import run_python
 
 OUR_OWN = ("covid_resnet", "wcnn4", "svrnet", "svdnet", "lesion_net")
 ABLATIONS = {
@@ -89,9 +91,20 @@ def test_the_haar_transform_is_pywavelets():
 @pytest.mark.parametrize("block", ["res_a", "res_c"])
 def test_a_pretrained_trunk_starts_as_imagenets_resnet18(block):
     images = torch.rand(1, 3, 64, 64)
-    expected = timm.create_model(TRUNK_WEIGHTS, pretrained=True).eval().forward_features(images)
+    weights = {"file": imagenet_weights(TRUNK_WEIGHTS)}
+    resnet = timm.create_model(TRUNK_WEIGHTS, pretrained=True, pretrained_cfg_overlay=weights)
+    expected = resnet.eval().forward_features(images)
     ours = create_network("covid_resnet", block=block, pretrained=True).eval().forward_features(images)[-1]
     torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_weights_are_downloaded_under_a_timeout_of_decades(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
+    outcome = run_python(
+        "-c", f"from covid_bundle.networks import imagenet; imagenet.imagenet_weights({TRUNK_WEIGHTS!r})"
+    )
+    assert list(tmp_path.rglob("model.safetensors")), outcome.stderr
 
 
 def test_a_network_can_be_a_configs_target():

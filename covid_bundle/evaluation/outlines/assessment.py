@@ -182,7 +182,7 @@ def _worst_slice(masked: MaskedStudy, found: NDArray[np.uint8]) -> WorstSlice:
     for mask, label in ((masked.lungs, AERATED), (masked.lesions, OPACITY)):
         if mask is not None:
             marked[mask] = label
-            errors += np.count_nonzero(mask != (found >= label), (1, 2)) / max(1, np.count_nonzero(mask))
+            errors += np.count_nonzero(mask != (found >= label), (1, 2)) / (np.count_nonzero(mask) or 1)
     index = int(errors.argmax())
     return WorstSlice(
         masked.study.hu[index].copy(), marked[index].copy(), found[index].copy(), masked.study.spacing[1:]

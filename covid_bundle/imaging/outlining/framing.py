@@ -1,6 +1,6 @@
 """What the outlining network sees: which box of a slice, and in which units. Training and prediction share it."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import cc3d
 import numpy as np
@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from covid_bundle.imaging.outlining.outline import Box
 from covid_bundle.imaging.study import AIR_HU
-
-Values = TypeVar("Values", bound=Any)  # a NumPy array or a torch tensor
 
 # Below is air or padding. Above is bone or contrast, which many published volumes have clipped.
 INPUT_RANGE_HU = (-1000, 300)
@@ -24,8 +22,8 @@ LUNG_MARGIN = 0.05  # of the body's depth or width
 BODY_CORE = 0.55  # of the same: the middle of the body is always in view, however little lung was found
 
 
-def network_input(hu: Values) -> Values:
-    """From Hounsfield units as floats to values of about -1.4 to 1.9."""
+def network_input[Values: Any](hu: Values) -> Values:
+    """From Hounsfield units, as an array or a tensor of floats, to values of about -1.4 to 1.9."""
     return (hu.clip(*INPUT_RANGE_HU) - INPUT_CENTRE_HU) / INPUT_UNIT_HU
 
 

@@ -1,12 +1,6 @@
 import sys
 
 from covid_bundle.errors import describe_expected, is_wrong_call
-from covid_bundle.integrations.deploy.launch import find_sdk
-
-if not find_sdk():
-    print("Error: The MONAI Deploy App SDK is not installed; run python scripts/install.py deploy.", file=sys.stderr)
-    sys.exit(2)
-
 from covid_bundle.integrations.deploy.app import CovidApplication
 
 application = CovidApplication()
