@@ -1,5 +1,6 @@
 """A cohort's slices as batches."""
 
+import sys
 from collections.abc import Sequence, Sized
 from typing import Any
 
@@ -86,7 +87,11 @@ def _loader(
         hold = on_gpu and size < DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]
     if hold:
         return DataLoader(SlicesOnDevice(dataset, device), batch_sampler=batches, collate_fn=dict)
-    return DataLoader(dataset, batch_sampler=batches, num_workers=workers, pin_memory=on_gpu)
+    # Started in any other way, each worker would load torch in every epoch, and run the user's script again.
+    start = "fork" if workers and sys.platform == "linux" else None
+    return DataLoader(
+        dataset, batch_sampler=batches, num_workers=workers, multiprocessing_context=start, pin_memory=on_gpu
+    )
 
 
 def to_unit_range(images: Tensor, device: torch.device | None, non_blocking: bool = False) -> Tensor:

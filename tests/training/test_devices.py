@@ -9,10 +9,20 @@ import onnxruntime
 import pytest
 import torch
 
+import covid_bundle
 from covid_bundle import Predictor, load_network, runtime
 from covid_bundle.inference import load_model
 from covid_bundle.training import TrainingInferer, place_network
-from tests.support import QUICK_TRAINING, assert_same_result, explain, json_lines, run_command, run_python, run_together
+from tests.support import (
+    QUICK_TRAINING,
+    TINY,
+    assert_same_result,
+    explain,
+    json_lines,
+    run_command,
+    run_python,
+    run_together,
+)
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 ONE_FAILS = """
@@ -39,6 +49,16 @@ def test_held_data_and_mixed_precision_train_as_the_plain_way_does(phantoms, tmp
     mixed = train(phantoms, tmp_path / "mixed", "mixed_precision=true")
     assert plain != mixed == pytest.approx(plain, abs=0.05)
     assert Predictor(tmp_path / "mixed").predict(phantoms / "studies/001").status == "ok"
+
+
+def test_a_plain_script_trains_with_workers_to_the_same_model(phantoms, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"import sys, covid_bundle; covid_bundle.train(*sys.argv[1:], workers=2, **{TINY})")
+    outcome = run_python(script, phantoms, tmp_path / "a")
+    assert outcome.returncode == 0, outcome.stderr
+    assert (
+        load_model(tmp_path / "a").info.id == load_model(covid_bundle.train(phantoms, tmp_path / "b", **TINY)).info.id
+    )
 
 
 @pytest.mark.parametrize("device", DEVICES)
