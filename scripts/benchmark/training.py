@@ -9,6 +9,7 @@ split; the stock recipe is stopped once it has had three times ours.
 
 import argparse
 import csv
+import multiprocessing
 import tempfile
 import time
 from contextlib import suppress
@@ -27,6 +28,12 @@ from scripts.benchmark import stock_monai
 from scripts.benchmark.timing import STOCK, print_header, print_row, run_python
 
 TARGET_ACCURACY, PATIENCE = 0.9, 3
+# The stock script's cached data set cannot be handed to workers that are not forked.
+FORKED_STOCK = f"""
+import multiprocessing, runpy
+multiprocessing.set_start_method("fork")
+runpy.run_path({str(STOCK)!r}, run_name="__main__")
+"""
 
 
 def read_rows(table: Path, split: str) -> list[dict[str, str]]:
@@ -42,7 +49,7 @@ def speed(table: Path, folder: Path, limit: int | None, changes: dict[str, Any])
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
-    theirs = run_python(STOCK, "train", part).lines[-1]["images_per_s"]
+    theirs = run_python("-c", FORKED_STOCK, "train", part).lines[-1]["images_per_s"]
 
     settings = {"network_name": "resnet18", "pretrained": False, "image_size": stock_monai.SIZE, "epochs": 2}
     settings |= {"val_interval": 3, "allow_shared_patients": True, **changes}
@@ -114,6 +121,7 @@ def stock_history(table: Path, most_seconds: float) -> list[tuple[float, float]]
                 raise StopIteration
 
     vars(stock_monai)["SupervisedTrainer"] = Validating
+    multiprocessing.set_start_method("fork", force=True)  # as in FORKED_STOCK
     with suppress(StopIteration):
         stock_monai.train(table, 1000, None, 2)
     return history
