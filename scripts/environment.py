@@ -21,7 +21,7 @@ def python(*arguments: object) -> None:
 def install(extras: str = "", *integrations: str) -> None:
     """Install the project in .venv, unless that has been done since its dependencies last changed."""
     wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "scripts/install.py"))
-    done = VENV / f"installed{extras}-{hashlib.sha256(wanted).hexdigest()[:12]}"
+    done = VENV / "-".join(["installed", extras, *integrations, hashlib.sha256(wanted).hexdigest()[:12]])
     if not PYTHON.exists():
         pinned = shutil.which("python" + (ROOT / ".python-version").read_text().strip())
         subprocess.run([pinned or sys.executable, "-m", "venv", VENV], cwd=ROOT, check=True)

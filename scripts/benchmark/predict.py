@@ -21,7 +21,7 @@ from urllib.request import urlopen
 
 import pydicom
 
-from covid_bundle.integrations.deploy.launch import SDK
+from covid_bundle.integrations.deploy.launch import SDK_PYTHON
 from covid_bundle.locations import CONFIGS
 from scripts.benchmark.timing import STOCK, Measured, against, free_port, print_header, print_row, run_python
 
@@ -135,7 +135,11 @@ def main() -> None:
         plain, with_dicom = (run_python(*WARM, path, *option).lines[0]["seconds"] for option in ((), ("--dicom",)))
         labelled = label_seconds(path) if find_spec("monailabel") else "not installed"
         print_row(
-            name, plain, labelled, with_dicom, seconds_a_study(path, *deploy) if SDK.is_dir() else "not installed"
+            name,
+            plain,
+            labelled,
+            with_dicom,
+            seconds_a_study(path, *deploy) if SDK_PYTHON.exists() else "not installed",
         )
 
 

@@ -63,6 +63,7 @@ def test_the_staged_app_runs_its_own_code_and_model_as_a_package_would(staged, r
     )
     assert outcome.returncode == 0, outcome.stderr[-2000:]
     assert str(staged / "app/covid_bundle/integrations/deploy/app.py") in outcome.stderr
+    assert "import 'monai.transforms'" not in outcome.stderr
     assert_same_result(results_in(tmp_path)["chest"], Predictor(run).predict(export / "chest").to_dict())
 
 

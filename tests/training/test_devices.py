@@ -56,9 +56,8 @@ def test_a_plain_script_trains_with_workers_to_the_same_model(phantoms, tmp_path
     script.write_text(f"import sys, covid_bundle; covid_bundle.train(*sys.argv[1:], workers=2, **{TINY})")
     outcome = run_python(script, phantoms, tmp_path / "a")
     assert outcome.returncode == 0, outcome.stderr
-    assert (
-        load_model(tmp_path / "a").info.id == load_model(covid_bundle.train(phantoms, tmp_path / "b", **TINY)).info.id
-    )
+    without_workers = covid_bundle.train(phantoms, tmp_path / "b", **TINY)
+    assert load_model(tmp_path / "a").info.id == load_model(without_workers).info.id
 
 
 @pytest.mark.parametrize("device", DEVICES)
